@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -38,9 +39,7 @@ class NumPyEngine:
         return np.where(np.isnan(found), default, found)
 
 
-class Training(NamedTuple):
-    """The rows from which features are proposed and fitted. No level is pooled."""
-
+class TrainingFields(NamedTuple):
     schema: Schema
     rows: Partitions[Dataset]
     # The next three are there only if some feature needs them.
@@ -48,6 +47,16 @@ class Training(NamedTuple):
     folding: Folding | None = None
     sample: Dataset | None = None  # a few of the rows, in this process
     resumed: bool = False  # in a warm start, the features are fitted already
+
+
+class Training(TrainingFields):  # a subclass, since a named tuple can cache nothing
+    """The rows from which features are proposed and fitted. No level is pooled."""
+
+    @cached_property
+    def sample_targets(self) -> tuple[Floats, Floats]:
+        """The values that `targets` gives the sample's rows, and their weights."""
+        assert self.sample and self.targets
+        return self.targets(self.sample)
 
     def with_features(self, features: Iterable[Any]) -> "Training":
         return self._replace(schema=replace(self.schema, derived=tuple(features)))

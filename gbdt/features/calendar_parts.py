@@ -72,8 +72,8 @@ class CalendarPart(DerivedFeature):
         Trees would draw some of a steep trend with the day of the year, and then
         their forecast would fall back on the first of January.
         """
-        assert training.sample and training.targets
-        targets, weights = training.targets(training.sample)
+        assert training.sample
+        targets, weights = training.sample_targets
         part = self.compute(training.sample.X)
         rows = ~np.isnan(part) & (weights > 0)
         date = training.sample.X[rows, self.sources[0]] / PERIODS[self.operation]

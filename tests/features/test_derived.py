@@ -18,6 +18,7 @@ import gbdt
 from gbdt import GBDTClassifier, GBDTRegressor
 from gbdt.features.calendar_parts import CALENDAR
 from gbdt.features.kinds import KINDS
+from gbdt.features.targets import Targets
 from gbdt.hist.constraints import path_features
 
 pytestmark = pytest.mark.filterwarnings("ignore::gbdt.DataWarning")
@@ -219,3 +220,19 @@ def test_version_2_predicts_as_it_did(name):
     model = gbdt.load(FOLDER / "v2" / f"{name}.json")
     score = getattr(model, "decision_function", model.predict)
     assert score(pd.DataFrame(stored["rows"])).tolist() == stored[name]
+
+
+def test_all_calendar_parts_are_judged_by_one_reading_of_the_targets(monkeypatch):
+    readings = []
+    read = Targets.__call__
+
+    def count_and_read(self, data):
+        readings.append(len(data.y))
+        return read(self, data)
+
+    monkeypatch.setattr(Targets, "__call__", count_and_read)
+    times = pd.date_range("2024-01-01", periods=200, freq="7h")
+    X = pd.DataFrame({"ordered": times, "sent": times[::-1]})
+    model = GBDTRegressor(n_estimators=1).fit(X, times.hour)
+    assert "hour of ordered" in [each.name for each in model.schema_.derived]
+    assert readings == [200]
