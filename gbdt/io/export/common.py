@@ -91,3 +91,15 @@ def number_codes(column: Column) -> dict[float, int]:
     labels = {x: as_label(x) for x in numbers if x == x}
     found = {x: column.find_code(label) for x, label in labels.items()}
     return {x: code for x, code in found.items() if code is not None}
+
+
+def numeral_codes(column: Column) -> dict[float, int]:
+    """Return the code of each level that is a number, for text such as "007".
+
+    A level that is itself text is left out, since "07" is not the level "007".
+    """
+    return {
+        float(number): column.codes[level]
+        for (number, is_text), level in column.numerals.items()
+        if level is not None and not is_text and abs(number) < 2**53
+    }

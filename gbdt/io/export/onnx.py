@@ -9,7 +9,14 @@ from sklearn.base import is_classifier
 
 from gbdt.data.categories import left_codes
 from gbdt.data.column_schema import Column
-from gbdt.io.export.common import SPACES, labels_of, link_of, number_codes, text_codes
+from gbdt.io.export.common import (
+    SPACES,
+    labels_of,
+    link_of,
+    number_codes,
+    numeral_codes,
+    text_codes,
+)
 from gbdt.losses.links import Link, MultinomialLogitLink
 from gbdt.printing import walk
 from gbdt.tree import Node, Tree, flatten
@@ -141,21 +148,49 @@ NOTES = {
 }
 
 
+def add_look_up(graph: Graph, keys: str, codes: dict[Any, int], default: float) -> str:
+    """Replace each of the keys, which are all text or all floats, by its code."""
+    table: dict[Any, Any] = codes or {"": np.nan}  # it must have an entry
+    key_type = object if isinstance(next(iter(table)), str) else float
+    return graph.add(
+        "LabelEncoder",
+        keys,
+        keys_tensor=np.array(list(table), key_type),
+        values_tensor=np.array(list(table.values()), float),
+        default_tensor=np.array([default], float),
+    )
+
+
+NUMERAL = r"-?[0-9]{1,300}(\.[0-9]{1,300})?"  # a longer one could make Cast fail
+
+
+def add_text_codes(graph: Graph, column: Column, default: float) -> str:
+    """Look text up as it is spelled, and failing that by the number that it spells."""
+    numerals = numeral_codes(column)
+    if not numerals:
+        return add_look_up(graph, column.name, text_codes(column), default)
+    by_spelling = add_look_up(graph, column.name, text_codes(column), np.nan)
+    is_numeral = graph.add("RegexFullMatch", column.name, pattern=NUMERAL)
+    no_number = graph.constant(np.array("NaN", object))
+    digits = graph.add("Where", is_numeral, column.name, no_number)
+    number = graph.add("Cast", digits, to=graph.onnx.TensorProto.DOUBLE)
+    by_value = add_look_up(graph, number, numerals, default)
+    return graph.add("Where", graph.add("IsNaN", by_spelling), by_value, by_spelling)
+
+
 def add_column(graph: Graph, column: Column) -> tuple[Any, str]:
     """Declare one input, and turn it into the numbers that the trees read."""
-    values = column.name
     labels = column.levels + column.pooled
     as_text = any(isinstance(x, str) or abs(x) >= 2**53 for x in labels)
     as_text |= column.other and not labels  # an identifier, of which nothing is kept
-    if column.size:
-        codes: dict[Any, Any] = text_codes(column) if as_text else number_codes(column)
-        codes = codes or {"": np.nan}  # the table may not be empty
-        table = {"keys_tensor": np.array(list(codes), object if as_text else float)}
-        table["values_tensor"] = np.array(list(codes.values()), float)
-        new_level = len(column.levels) if column.other else np.nan
-        table["default_tensor"] = np.array([new_level], float)
-        values = graph.add("LabelEncoder", values, **table)
-    if column.other:
+    new_level = len(column.levels) if column.other else np.nan
+    if as_text:
+        values = add_text_codes(graph, column, new_level)
+    elif column.size:
+        values = add_look_up(graph, column.name, number_codes(column), new_level)
+    else:
+        values = column.name
+    if column.other:  # a missing value must not keep the code of a new level
         if as_text:
             missing = graph.add("RegexFullMatch", column.name, pattern=f"[{SPACES}]*")
         else:

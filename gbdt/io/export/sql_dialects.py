@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gbdt.data.column_schema import Column
-from gbdt.io.export.common import number_codes, text_codes
+from gbdt.io.export.common import number_codes, numeral_codes, text_codes
 from gbdt.io.export.sql_cases import case_by_key
 from gbdt.io.export.sql_dates import clock_input, date_input, wrong_zone
 from gbdt.io.export.sql_inputs import (
@@ -89,8 +89,9 @@ def postgres_category(column: Column) -> str:
     numbers = number_codes(column)
     writable = {x: code for x, code in texts.items() if "\0" not in x}
     tests = [f"{kind} IN ('smallint', 'integer', 'bigint', 'numeric', 'boolean')"]
-    if not has_text_levels(column):
-        tests.append(f"{text} COLLATE \"C\" ~ '^-?[0-9]+([.][0-9]+)?$'")
+    in_digits = f"{text} COLLATE \"C\" ~ '^-?[0-9]+([.][0-9]+)?$'"
+    if not has_text_levels(column):  # then one table serves both 7 and "007"
+        tests.append(in_digits)
     is_float = f"{kind} IN {POSTGRES_FLOATS}"
     exact = f"ABS({number}) < {2**53}"
     branches = [([is_float], "TRUE"), ([" OR ".join(tests)], exact), ([], "FALSE")]
@@ -102,6 +103,8 @@ def postgres_category(column: Column) -> str:
             f"SPLIT_PART({text}, '.', 1)", long_codes(texts), f"{kind} = 'numeric'"
         ),
     ]
+    if has_text_levels(column):
+        readings.append(Reading(number, numeral_codes(column), in_digits))
     write = partial(case_by_key, literal=postgres_key, for_sqlite=False)
     not_a_number = f"({is_float} OR {kind} = 'numeric') AND {text} = 'NaN'"
     missing = f"{text} IS NULL OR {is_blank(spelt, 'ASCII')} OR {not_a_number}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gbdt.data.column_schema import Column
 from gbdt.data.columns import as_label
-from gbdt.io.export.common import SPACES, number_codes, text_codes
+from gbdt.io.export.common import SPACES, number_codes, numeral_codes, text_codes
 from gbdt.io.export.sql_cases import case_by_key
 from gbdt.io.export.sql_trees import sql_case, sql_name, sql_text
 
@@ -95,21 +95,24 @@ def has_text_levels(column: Column) -> bool:
     return any(isinstance(level, str) for level in column.levels + column.pooled)
 
 
+def is_numeral(text: str) -> list[str]:
+    """Write the conditions for text in plain digits, such as 007 or -2.50."""
+    return [
+        f"({text} GLOB '[0-9]*' OR {text} GLOB '-[0-9]*')",
+        f"TRIM(LTRIM({text}, '-'), '0123456789') IN ('', '.')",
+        f"{text} GLOB '*[0-9]'",
+    ]
+
+
 def is_numeric(cell: str, column: Column) -> str:
     """Write a condition for the cells that are to be matched by their value."""
     kind = f"TYPEOF({cell})"
-    text = f"CAST({cell} AS TEXT)"
     exact = f"ABS(CAST({cell} AS DOUBLE)) < {2**53}"  # or long integers might merge
-    shapes = ["integer", "*INT", "*INTEGER", "BIGNUM", "DECIMAL*[0-9])", "BOOLEAN"]
-    branches = [([f"{kind} IN {FLOATS}"], "1")]
-    branches += [([" OR ".join(f"{kind} GLOB '{shape}'" for shape in shapes)], exact)]
-    if not has_text_levels(column):  # then "007" is the level 7
-        numeral = [
-            f"({text} GLOB '[0-9]*' OR {text} GLOB '-[0-9]*')",
-            f"TRIM(LTRIM({text}, '-'), '0123456789') IN ('', '.')",
-            f"{text} GLOB '*[0-9]'",
-        ]
-        branches += [(numeral, exact)]
+    types = ["integer", "*INT", "*INTEGER", "BIGNUM", "DECIMAL*[0-9])", "BOOLEAN"]
+    is_other_number = " OR ".join(f"{kind} GLOB '{pattern}'" for pattern in types)
+    branches = [([f"{kind} IN {FLOATS}"], "1"), ([is_other_number], exact)]
+    if not has_text_levels(column):  # then one table serves both 7 and "007"
+        branches.append((is_numeral(f"CAST({cell} AS TEXT)"), exact))
     return sql_case([*branches, ([], "0")])
 
 
@@ -129,6 +132,11 @@ def category_input(column: Column) -> str:
         Reading(f"CAST({cell} AS DOUBLE)", numbers, is_numeric(cell, column)),
         Reading(before_point, long_codes(texts), f"{kind} GLOB 'DECIMAL*'"),
     ]
+    if has_text_levels(column):
+        digits = f"CAST({cell} AS TEXT)"
+        in_digits = " AND ".join([f"{kind} NOT IN {FLOATS}", *is_numeral(digits)])
+        value = f"CAST({digits} AS DOUBLE)"
+        readings.append(Reading(value, numeral_codes(column), in_digits))
     not_a_number = f"{kind} IN {FLOATS} AND {text} IN ('nan', '-nan')"
     missing = f"{cell} IS NULL OR {is_blank(text)} OR {not_a_number}"
     return first_match(column, readings, missing)

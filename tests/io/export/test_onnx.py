@@ -71,6 +71,22 @@ def test_onnxs_own_evaluator_finds_a_lone_leaf():
     assert run(model, rows, reference=True)[0].tolist() == [7.5, 8.5]
 
 
+@pytest.mark.parametrize("rare", [[], ["once"]])
+@pytest.mark.parametrize(
+    "levels", [[7, "x"], [7, "007"], [-2.5, "08"], [True, "x"], [7, 2**60]]
+)
+def test_digits_in_text_match_a_level_that_is_a_number(levels, rare):
+    X = pd.DataFrame({"x": [*levels, None] * 20 + rare}, dtype=object)
+    model = GBDTRegressor(
+        n_estimators=2, min_samples_leaf=1, categorical_features=["x"]
+    )
+    model.fit(X, [0, 1, 2] * 20 + [3] * len(rare))
+    texts = ["007", "07", "7.0", "7.", "-02.50", "8", "08", "01", "x", "", "9" * 400]
+    rows = pd.DataFrame({"x": texts})
+    for reference in (False, True):
+        assert_agrees(model, rows, *run(model, rows, reference))
+
+
 def test_neighbouring_doubles_are_told_apart():
     rows = np.array([[0.1], [np.nextafter(0.1, 1)]])
     assert run(by_hand([stump(0.1)]), rows)[0].tolist() == [0.5, 1.5]
