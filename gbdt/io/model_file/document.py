@@ -49,10 +49,16 @@ def ensemble_document(ensemble: Ensemble, columns: list[Column]) -> dict[str, An
 
 
 def column_document(column: Column) -> dict[str, Any]:
-    fields = ["name", "kind", "gaps", "levels", "pooled"]
-    optional = ["ordered", "identifier", "offset", "resolution", "other"]
-    fields += [field for field in optional if getattr(column, field)]
-    document = {field: to_json(getattr(column, field)) for field in fields}
+    document: dict[str, Any] = {
+        "name": column.name,
+        "kind": column.kind,
+        "gaps": column.gaps,
+        "levels": to_json(column.levels) if column.levels else [],
+        "pooled": to_json(column.pooled) if column.pooled else [],
+    }
+    for field in ("ordered", "identifier", "offset", "resolution", "other"):
+        if value := getattr(column, field):
+            document[field] = value
     if column.missing_range:
         document["missing_range"] = floats_to_json(np.array(column.missing_range))
     if column.zone:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.base import is_classifier
 
+from gbdt.data.collector import collector_paused
 from gbdt.data.dataset import Task
 from gbdt.data.schema import Schema
 from gbdt.estimators.coupled import CoupledGBDT
@@ -17,7 +18,7 @@ from gbdt.io.model_file.document import ESTIMATORS, FORMAT, VERSION
 from gbdt.io.model_file.read_parts import (
     entry,
     error_context,
-    read_column,
+    read_columns,
     read_ensemble,
     read_feature,
     read_input_rules,
@@ -41,10 +42,7 @@ def read_estimator(document: Any, decode: Decoder) -> Any:
 
 def read_task(document: Any, estimator: Any, decode: Decoder) -> Task:
     classifier = is_classifier(estimator)
-    columns = []
-    for j, record in enumerate(entry(document, "columns", list)):
-        with error_context(f"column {j}"):
-            columns.append(read_column(record, decode))
+    columns = read_columns(entry(document, "columns", list), decode)
     schema = Schema(columns, entry(document, "named", bool))
     if "input_rules" in document:
         with error_context("input_rules"):
@@ -157,6 +155,7 @@ def parse_document(content: bytes) -> Any:
     return ADDED | document
 
 
+@collector_paused()
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `gbdt.save` wrote. No code from the file is ever run.
 

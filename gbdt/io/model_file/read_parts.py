@@ -180,6 +180,25 @@ def read_column(record: Any, decode: Decoder) -> Column:
     return column
 
 
+def read_columns(records: list[Any], decode: Decoder) -> list[Column]:
+    """Read plain numbers in one step, since a sparse table may have a million."""
+    columns = []
+    for j, record in enumerate(records):
+        match record:
+            case {
+                "name": str(name),
+                "kind": "number",
+                "gaps": bool(gaps),
+                "levels": [],
+                "pooled": [],
+            } if len(record) == 5:
+                columns.append(Column(name, "number", gaps))
+            case _:
+                with error_context(f"column {j}"):
+                    columns.append(read_column(record, decode))
+    return columns
+
+
 def read_input_rules(record: Any, width: int) -> InputRules:
     def positions(name: str) -> tuple[int, ...]:
         found = entries(record, name, int)

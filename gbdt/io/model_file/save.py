@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from gbdt.data.collector import collector_paused
 from gbdt.io.model_file.document import dumps, model_document
 from gbdt.io.model_file.load import MAX_BYTES, read_model
 from gbdt.io.model_file.read_parts import error_context, require
@@ -26,6 +27,7 @@ def replace_file(path: Path, content: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
+@collector_paused()
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one JSON file, which later releases will also load.
 
