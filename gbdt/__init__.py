@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from gbdt.tuning.cv import GBDTClassifierCV as GBDTClassifierCV
     from gbdt.tuning.cv import GBDTRegressorCV as GBDTRegressorCV
 
+# For each module, the public names that it defines.
 HOMES = {
     "losses.base": ["Loss"],
     "printing": ["to_text", "ledger"],

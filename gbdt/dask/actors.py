@@ -13,9 +13,13 @@ from gbdt.data.dataset import Dataset
 def assign_partitions(
     sizes: list[int], homes: list[str], threads: dict[str, int]
 ) -> dict[str, list[int]]:
-    """Share out the partitions. One moves only if its home has enough already."""
-    fair = sum(sizes) / sum(threads.values())
-    room = {worker: fair * count for worker, count in threads.items()}
+    """Assign the partitions to workers, with rows in proportion to their threads.
+
+    `homes` has the worker that holds each now. A partition moves only if that worker
+    has enough rows already.
+    """
+    rows_per_thread = sum(sizes) / sum(threads.values())
+    room = {worker: rows_per_thread * count for worker, count in threads.items()}
     shares: dict[str, list[int]] = {}
     for i in sorted(range(len(sizes)), key=lambda i: -sizes[i]):
         worker = homes[i]
@@ -51,10 +55,18 @@ def start_actors(parts: DaskPartitions[Dataset], build: Build) -> list["Future[A
     holders = client.who_has(futures)
     homes = [next(iter(holders[future.key]), "") for future in futures]
     for worker, share in assign_partitions(parts.sizes, homes, threads).items():
-        arguments = build, [futures[i] for i in share], threads[worker]
-        where = {"workers": [worker], "allow_other_workers": True, "pure": False}
-        actors.append(client.submit(WorkerActor, *arguments, actor=True, **where))
-        session.callback(actors[-1].cancel)
+        actor = client.submit(
+            WorkerActor,
+            build,
+            [futures[i] for i in share],
+            threads[worker],
+            actor=True,
+            workers=[worker],
+            allow_other_workers=True,
+            pure=False,
+        )
+        session.callback(actor.cancel)
+        actors.append(actor)
     parts.release()
     session.finish(actors)
     return actors

@@ -19,7 +19,7 @@ Futures = dict[int, "Future[Any]"]  # by the number of the partition
 def wait_with_check(
     attempt: Callable[..., Answer], check: Callable[[], object]
 ) -> Answer:
-    """Wait as long as it takes, but check each second that there is still hope."""
+    """Wait without a time limit, but call `check` each second, which may raise."""
     while True:
         try:
             return attempt(timeout=1)
@@ -51,7 +51,7 @@ class ClusterSession(ExitStack):
         return dict(threads)
 
     def finish(self, futures: Iterable["Future[Any]"]) -> None:
-        """Wait for some tasks, unless nobody is left to do them."""
+        """Wait for some tasks, and raise an error if no worker is left to do them."""
         wait_with_check(partial(wait, list(futures)), self.threads)
 
 

@@ -1,4 +1,4 @@
-"""Shards on the workers, and the object that speaks for them all (library)."""
+"""Shards on the workers, and the object that combines their answers (library)."""
 
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -10,7 +10,7 @@ from gbdt.boosting import Model
 from gbdt.dask.actors import ActorPool
 from gbdt.data.dataset import Dataset, join_rows
 from gbdt.estimators.scores import initial_scores
-from gbdt.hist import builder  # sent alone, a kernel would be compiled anew
+from gbdt.hist import builder  # a kernel pickled by itself would be recompiled
 from gbdt.hist.binning import Binned, Bins, bin_table
 from gbdt.hist.fixed_point import Scales
 from gbdt.hist.grower import Grower, grow_leafwise
@@ -33,7 +33,7 @@ class BinnedPartition(NamedTuple):
 
     @property
     def y(self) -> Floats:
-        """By these, `DaskPartitions` counts the rows."""
+        """The targets, by which `DaskPartitions` counts the rows."""
         return self.data.y
 
 
@@ -46,7 +46,7 @@ def bin_partition(
 
 
 def draw_runs(sampler: Sampler, runs: list[tuple[int, int]], k: int, _: int) -> Floats:
-    """Draw round k for some runs of rows, each given by its length and first row."""
+    """Draw round k's sample for blocks of rows, each given as (length, first row)."""
     return np.concatenate([sampler(k, rows, first) for rows, first in runs])
 
 

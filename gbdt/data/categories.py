@@ -24,17 +24,17 @@ def count_labels(labels: Categorical) -> Counter[Label]:
     return total
 
 
-FEW_LEVELS = 16  # a category of more may well meet new levels
+FEW_LEVELS = 16  # with more levels than this, new rows may well bring new ones
 FEW_ROWS = 40  # in a smaller table a leaf may be a single row, and so may a level
 
 
 def pool_levels(
     counts: Counter[Label], table_rows: int
 ) -> tuple[list[Label], list[Label], bool]:
-    """Return the commonest levels, which get a code each, and the rest, which share.
+    """Return the levels with a code each, those that share the last code, and `other`.
 
-    Also say whether levels in neither list share that last code. A level with only one
-    row is in neither: nothing can be learnt from it, and it may be a person's name.
+    `other` says whether a level in neither list gets the shared code too. A level of
+    one row is in neither: it can show no pattern, and it may be a person's name.
     """
     rows: Counter[str] = Counter()
     for label, count in counts.items():  # 7 and "7" are one level
@@ -55,7 +55,10 @@ def numeral(label: Label) -> Decimal | None:
 
 
 def index_numerals(levels: list[Label]) -> dict[tuple[Decimal, bool], Label | None]:
-    """Map a number, and whether it is text, to its level; or to None if it has two."""
+    """Index the levels that spell a number, by that number and whether they are text.
+
+    Where two levels have the same key, as "07" and "007" do, the entry is None.
+    """
     index: dict[tuple[Decimal, bool], Label | None] = {}
     for level in levels:
         if (number := numeral(level)) is not None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Spare the collector from looking through the new objects again and again."""
+    """Keep the garbage collector from scanning the new objects again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -22,8 +22,8 @@ class Column:
     identifier: bool = False  # did so many levels occur once that new ones are usual?
     missing_range: tuple[float, float] | None = None  # values that are read as missing
     offset: bool = False  # is it added to the score, and no feature? (chapter 14)
-    resolution: int = 0  # if its times were all whole days, say: a day, in microseconds
-    other: bool = False  # do unlisted levels get that code too, and not NaN?
+    resolution: int = 0  # the unit that its times count in, in microseconds; 0 if none
+    other: bool = False  # does an unknown level get the pooled code, and not NaN?
     zone: Zone | None = None  # of dates; None if it is not known
 
     @property
@@ -46,9 +46,13 @@ class Column:
         return index_numerals(self.levels + self.pooled)
 
     def find_code(self, label: Label) -> int | None:
-        """Return None for a new label. A file reader may have made 7 of "007"."""
+        """Return the label's code, or None if it is not a known level."""
         code = self.codes.get(label, self.codes.get(str(label)))
-        if code is None and (number := numeral(label)) is not None:
-            twin = self.numerals.get((number, not isinstance(label, str)))
-            return None if twin is None else self.codes[twin]
-        return code
+        if code is not None:
+            return code
+        number = numeral(label)
+        if number is None:
+            return None
+        # A file reader may have made 7 of "007", so try the levels of the other type.
+        level = self.numerals.get((number, not isinstance(label, str)))
+        return None if level is None else self.codes[level]

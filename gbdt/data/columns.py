@@ -19,7 +19,7 @@ from gbdt.tree import Floats, Ints
 class Numeric(NamedTuple):
     kind: str  # "number", "date" or "duration"
     values: Floats  # NaN where missing
-    exact: NDArray[Any] | None = None  # as they were stored, where floats say less
+    exact: NDArray[Any] | None = None  # the original values, if floats lose something
     zones: frozenset[Zone] = frozenset([NAIVE])  # of dates; `values` are then in UTC
 
 
@@ -34,7 +34,7 @@ ColumnData = Numeric | Categorical
 
 
 def is_missing(cell: Any) -> bool:
-    """Know None, NaN, NaT, pandas' NA and blank text."""
+    """Say whether a cell is None, NaN, NaT, pandas' NA or blank text."""
     if isinstance(cell, str | bytes):
         return not cell.strip()
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
@@ -162,6 +162,7 @@ def parse_text(cell: Any, kind: str) -> Any:
 
 
 def parse_column(cells: ColumnData, kind: str) -> ColumnData:
+    """Apply `parse_text` to each distinct cell of a column."""
     if isinstance(cells, Numeric):
         return cells
     return drop_unused([parse_text(x, kind) for x in cells.distinct], cells.codes)
@@ -183,8 +184,9 @@ def as_label(cell: Any) -> Label:
         return format_time(kind, value) if kind in TIMES.values() else str(cell)
     if isinstance(cell, Integral) or value.is_integer():
         return int(cell)
-    narrow = abs(value) < 1e38 and float(np.float32(value)) == value
-    return float(str(np.float32(value))) if narrow else value  # 0.1 in 32 bits is 0.1
+    if abs(value) < 1e38 and float(np.float32(value)) == value:
+        return float(str(np.float32(value)))  # so that 0.1 in 32 bits is the level 0.1
+    return value
 
 
 def as_labels(cells: ColumnData) -> Categorical:
@@ -248,7 +250,7 @@ def read_series(series: nw.Series[Any]) -> ColumnData:
 
 
 def read_pandas(series: Any) -> ColumnData:
-    """Read the commonest columns of pandas by a shorter way."""
+    """Read a column of pandas, directly if its type is one of the commonest."""
     dtype = series.dtype
     if dtype.name in ("object", "str", "string", "category"):
         codes, distinct = series.array.factorize()

@@ -51,7 +51,7 @@ class RawRows(NamedTuple):
     table: Table
     y: NDArray[Any]
     weight: Floats  # empty if none were given
-    unaligned: dict[str, int] = {}  # noqa: RUF012  (as from `compare_index`)
+    unaligned: dict[str, int] = {}  # noqa: RUF012  (the result of `compare_index`)
     group: NDArray[Any] = np.empty(0)  # these two are as in `Dataset`
     time: NDArray[Any] = np.empty(0)
 
@@ -89,7 +89,7 @@ class Dataset(NamedTuple):
     y: Floats
     weight: Floats  # empty if all rows weigh the same
     group: Ints = np.empty(0, np.int64)  # for ranking: the first row of its group
-    time: Floats = np.empty(0)  # for survival, where y says if it ended with the event
+    time: Floats = np.empty(0)  # for survival; y is then 1 for an event, 0 if censored
     offset: Floats = np.empty(0)  # empty if there is none
 
     def take(self, rows: Bools | Ints) -> "Dataset":
@@ -110,7 +110,7 @@ class Dataset(NamedTuple):
 
 
 def join_rows(parts: Sequence[Dataset]) -> Dataset:
-    """Put some runs of rows end to end, in new arrays."""
+    """Concatenate the rows of several datasets, in new arrays."""
     return Dataset(*map(np.concatenate, zip(*parts)))
 
 
@@ -139,7 +139,7 @@ Rows = TypeVar("Rows", RawRows, Dataset)
 
 
 class Partitions(Generic[Rows]):
-    """A table as runs of rows, none of them empty. One process has a single run."""
+    """A table in blocks of consecutive rows, none empty. One process has one block."""
 
     def __init__(self, *parts: Rows) -> None:
         self.parts: list[Rows] = [part for part in parts if len(part.y)]
@@ -151,13 +151,20 @@ class Partitions(Generic[Rows]):
         return [0, *accumulate(self.sizes)][:-1]
 
     def gather(self, work: Callable[..., Answer], *own: Sequence[Any]) -> list[Answer]:
-        """Return ``work(part, ...)`` for each partition, with its items of `own`."""
+        """Return ``work(part, ...)`` for each partition.
+
+        Each sequence in `own` has an item for each partition, which `work` is given
+        too.
+        """
         return list(map(work, self.parts, *own))
 
     def transform(
         self, work: Callable[..., Dataset], *own: Sequence[Any], keep: bool = False
     ) -> "Partitions[Dataset]":
-        """Like `gather`, but the results stay put, in place of these unless `keep`."""
+        """Like `gather`, but return the results as partitions, which stay where made.
+
+        On a cluster, the present partitions are released unless `keep` is set.
+        """
         return Partitions(*self.gather(work, *own))
 
     def release(self) -> None:

@@ -37,7 +37,7 @@ def warn(message: str) -> None:
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(libraries):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
@@ -78,7 +78,7 @@ def find_unit(text: str, many: bool) -> str | None:
 
 
 def numeric_texts(labels: Collection[Label]) -> list[Label]:
-    """Find the numbers and dates. They share a unit, as serial numbers do not."""
+    """Find the numbers and dates. Unlike serial numbers, they have a unit in common."""
     many = len(labels) > 10
     units = {label: find_unit(str(label).strip(), many) for label in labels}
     uses = Counter(unit for unit in units.values() if unit is not None)
@@ -102,7 +102,7 @@ def expects_new_levels(counts: Counter[Label]) -> bool:
 
 
 def conversion_advice(example: Label) -> str:
-    """Do not send a time of day to to_datetime, which would attach today's date."""
+    """Say how to convert such text. to_datetime would add today's date to a time."""
     if re.match(r"\s*(-?\d+ days?,? )?[-+]?\d+(:\d\d|h\d\d)", str(example)):
         return (
             "Convert every time to the form 18:30:00, with its hours, and name any "
@@ -115,7 +115,7 @@ def conversion_advice(example: Label) -> str:
 
 
 def check_text(name: str, counts: Counter[Label]) -> None:
-    """Warn, once, of a text column that should hardly become these categories."""
+    """Give at most one warning about text that was probably meant otherwise."""
     rows = counts.total()
     numeric = numeric_texts(counts)
     most_rows = sum(counts[x] for x in numeric) > rows / 2
@@ -144,7 +144,7 @@ def normalise(label: Label) -> str:
 
 
 def check_spelling(what: str, counts: Mapping[Label, int], fewest: float = 1) -> None:
-    """Warn of labels that a person would take for one, if they have so many rows."""
+    """Warn of labels that look the same, if they have at least `fewest` rows in all."""
     spellings = Counter(map(normalise, set(map(str, counts))))
     twins = sorted((x for x in counts if spellings[normalise(x)] > 1), key=normalise)
     if sum(counts[x] for x in twins) >= fewest:
@@ -156,6 +156,7 @@ def check_spelling(what: str, counts: Mapping[Label, int], fewest: float = 1) ->
 
 
 def loses_precision(cells: ColumnData, numbers: Numeric) -> bool:
+    """Say whether distinct cells became equal when they were read as floats."""
     if isinstance(cells, Numeric):
         stored = cells.exact
     else:

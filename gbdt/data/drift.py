@@ -12,7 +12,7 @@ from gbdt.data.diagnostics import brief_repr, normalise, warn
 from gbdt.data.table import SparseRows, Table
 from gbdt.tree import Floats
 
-BATCH = 20  # so many rows are too many to be all amiss by chance
+BATCH = 20  # in fewer rows than this, most values may be missing by chance
 
 
 def count_unseen_and_missing(
@@ -31,9 +31,10 @@ def count_unseen_and_missing(
 def check_column(
     column: Column, unusual: Counter[Label | None], rows: int, learning: bool = False
 ) -> None:
-    """Warn of the worst of a column's unseen and missing values, given their counts.
+    """Give at most one warning about a column's unseen levels and missing values.
 
-    `learning` says that the rows are those of a warm start.
+    `unusual` comes from `count_unseen_and_missing`. `learning` says that the rows are
+    those of a warm start.
     """
     missing = unusual[None]
     about = f"In column {column.name!r},"
@@ -93,7 +94,7 @@ def warn_if_matched_by_position(schema: SchemaLike, given: list[str]) -> None:
 
 
 def may_hold_new_levels(column: Column, codes: Floats) -> bool:
-    """A level that is not known was read as missing, or was given the last code."""
+    """Say whether any code is NaN or the shared one, as a new level's would be."""
     known = len(column.levels) + len(column.pooled)
     return not (codes < known).all()
 
@@ -101,19 +102,20 @@ def may_hold_new_levels(column: Column, codes: Floats) -> bool:
 def check_table(
     schema: SchemaLike, table: Table, places: list[int] | None, matrix: Floats
 ) -> None:
-    """Check a table to predict. Its encoded matrix shows where to look, and quickly."""
+    """Warn of drift. Only columns that look suspect in the matrix are read again."""
     warn_if_matched_by_position(schema, table.names if table.named else [])
     few = len(matrix) < BATCH
     if few and "category" not in schema.kinds:
         return
     if few:
-        shares = np.zeros(len(schema.columns))
+        missing_fraction = np.zeros(len(schema.columns))
     elif isinstance(matrix, SparseRows):
-        shares = matrix.count_missing() / len(matrix)
+        missing_fraction = matrix.count_missing() / len(matrix)
     else:
-        shares = np.isnan(matrix[:: 1 + len(matrix) // 64]).mean(axis=0)  # of a sample
+        sample = matrix[:: 1 + len(matrix) // 64]
+        missing_fraction = np.isnan(sample).mean(axis=0)
     for j, column in enumerate(schema.columns):
-        broken = shares[j] > 0.25 and not column.gaps
-        if broken or (column.size and may_hold_new_levels(column, matrix[:, j])):
+        newly_missing = missing_fraction[j] > 0.25 and not column.gaps
+        if newly_missing or (column.size and may_hold_new_levels(column, matrix[:, j])):
             cells = table.column(places[j] if places else j)
             check_column(column, count_unseen_and_missing(column, cells), len(matrix))

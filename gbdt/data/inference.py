@@ -74,7 +74,10 @@ def text_durations(cells: ColumnData) -> Numeric | None:
 def summarise_column(
     name: str, cells: ColumnData, declared: bool, mixed: bool = False
 ) -> ColumnSummary:
-    """Tell a column's kind from its type. Text is levels, but for dates and times."""
+    """Tell a column's kind from its type. Text is a category, unless it holds times.
+
+    `mixed` forces a category, for a column whose kind differs between partitions.
+    """
     order = getattr(cells, "order", ()) if not declared else ()
     declared |= isinstance(cells, Categorical) and cells.declared
     numbers = None
@@ -106,7 +109,7 @@ def summarise_column(
 def summarise(
     table: Table, categorical_features: Any = "from_dtype", mixed: Collection[int] = ()
 ) -> list[ColumnSummary]:
-    """Sum up each column. Those in `mixed` hold another kind in rows elsewhere."""
+    """Summarise each column. Those in `mixed` have another kind in other partitions."""
     declared = set()
     if not isinstance(categorical_features, str):  # a million names are slow to make
         declared = set(declared_categories(table.names, categorical_features))
@@ -130,7 +133,7 @@ def summarise(
 
 
 def common_zone(name: str, zones: set[Zone]) -> Zone | None:
-    """Return the zone of a column's dates, by whose clock its calendar will go."""
+    """Return the zone in which a column's hours and weekdays will be taken."""
     if len(zones) == 1:
         return next(iter(zones))
     named = sorted(zone.name or "none" for zone in zones)
@@ -146,7 +149,8 @@ def infer_column(name: str, *parts: ColumnSummary) -> Column:
     """Join the summaries of a column's parts, and warn of whatever looks amiss."""
     if parts == (COMPLETE,):  # a sparse table may have a million such columns
         return Column(name, "number")
-    (kind,) = {part.kind for part in parts} - {"empty"} or {"empty"}
+    kinds = {part.kind for part in parts if part.kind != "empty"}
+    (kind,) = kinds or {"empty"}
     counts: Counter[Label] = Counter()
     for part in parts:
         counts.update(part.counts)
@@ -160,8 +164,10 @@ def infer_column(name: str, *parts: ColumnSummary) -> Column:
         zones = {zone for part in parts for zone in part.zones}
         zone = common_zone(name, zones) if zones else None
         return Column(name, kind, missing, resolution=resolution, zone=zone)
-    order, *others = {part.order for part in parts if part.counts} or {()}
-    if not others and 0 < len(set(map(str, order))) == len(order) <= MAX_LEVELS:
+    orders = {part.order for part in parts if part.counts}
+    order = orders.pop() if len(orders) == 1 else ()  # the parts must agree on it
+    spelled_apart = len(set(map(str, order))) == len(order)
+    if spelled_apart and 0 < len(order) <= MAX_LEVELS:
         return Column(name, kind, missing, list(order), ordered=True)
     levels, pooled, other = pool_levels(counts, sum(part.rows for part in parts))
     unique = expects_new_levels(counts)

@@ -13,7 +13,7 @@ from gbdt.tree import Floats
 
 @dataclass(frozen=True)
 class InputRules:
-    """The habits that depend on the type of X, and so cannot be put in a threshold.
+    """A library's rules that depend on the type of X, which no threshold can hold.
 
     Each tuple holds positions among the model's columns.
     """

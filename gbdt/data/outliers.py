@@ -13,7 +13,7 @@ from gbdt.tree import Floats, Ints
 
 
 def row_positions(part: RawRows, first: int, chosen: Ints) -> Ints:
-    """Return where these rows stand in the user's table, with those of weight 0."""
+    """Return these rows' positions in the user's table, counting rows of weight 0."""
     keep = part.table.keep
     return first + (chosen if keep is None else np.flatnonzero(keep)[chosen])
 
@@ -23,7 +23,7 @@ def find_outliers(
 ) -> tuple[Floats, Ints]:
     """Return up to `most` targets that outweigh all the others, and their positions.
 
-    They must stand apart: the least of their squared deviations is ten times the next.
+    The smallest of their squared deviations must be over ten times any other one.
     """
     sums = parts.gather(lambda part: read_numbers(part.y, "y").sum())
     mean = sum(sums) / sum(parts.sizes)
@@ -39,76 +39,80 @@ def find_outliers(
     places = np.concatenate(positions)
     order = np.lexsort([places, -np.abs(y - mean)])[: most + 1]
     squares = (y[order] - mean) ** 2
-    apart = (squares[:-1] > 10 * squares[1:]) & (squares[1:] > min(least))  # y varies
-    heavy = np.cumsum(squares)[:-1] > sum(totals) / 2
-    found = np.flatnonzero(apart & heavy)
+    tenfold_drop = squares[:-1] > 10 * squares[1:]
+    rest_varies = squares[1:] > min(least)
+    most_of_loss = np.cumsum(squares)[:-1] > sum(totals) / 2
+    found = np.flatnonzero(tenfold_drop & rest_varies & most_of_loss)
     worst = order[: found[-1] + 1 if len(found) else 0]
     return y[worst], places[worst]
 
 
-MAX_CODES = 3  # at each end of the targets' range
+MAX_SENTINELS = 3  # at each end of the targets' range
 
 
 def count_extremes(part: RawRows) -> Counter[float]:
-    """Count the rows of the lowest and highest values: any codes, and four more."""
+    """Count the rows of the values at each end: any sentinels, and four more."""
     values, counts = np.unique(read_numbers(part.y, "y"), return_counts=True)
     ends = np.ones(len(values), bool)
-    ends[MAX_CODES + 4 : -MAX_CODES - 4] = False
+    ends[MAX_SENTINELS + 4 : -MAX_SENTINELS - 4] = False
     return Counter(dict(zip(values[ends].tolist(), counts[ends].tolist())))
 
 
-def range_without_codes(
+def range_without_sentinels(
     counts: Counter[float], rows: int, fewest: int
 ) -> tuple[float, float] | None:
-    """Return the range of the real targets, if codes fill over `fewest` rows.
+    """Return the range of the real targets, if sentinels fill over `fewest` rows.
 
-    A code is repeated, is not 0, and lies twice the width of that range beyond it.
-    There are fewer codes than real values.
+    A sentinel is repeated, is not 0, and lies twice the width of that range beyond it.
+    There are fewer sentinels than real values.
     """
     values = sorted(counts)
-    for below, above in product(range(MAX_CODES, -1, -1), repeat=2):
+    for below, above in product(range(MAX_SENTINELS, -1, -1), repeat=2):
         real = values[below : max(len(values) - above, 0)]
-        codes = [value for value in values if value not in real]
-        coded = sum(counts[code] for code in codes)
-        if len(real) <= len(codes) or 0 in codes or coded <= max(fewest, len(codes)):
+        sentinels = [value for value in values if value not in real]
+        if len(real) <= len(sentinels) or 0 in sentinels:
+            continue
+        sentinel_rows = sum(counts[value] for value in sentinels)
+        if sentinel_rows <= max(fewest, len(sentinels)):
             continue
         low = real[0]
         high = real[-1]
-        few = len(real) < 4 or coded > rows / 2  # too few to show their true range
-        margin = (20 if few else 2) * (high - low)
-        if all(not low - margin <= code <= high + margin for code in codes):
+        range_is_doubtful = len(real) < 4 or sentinel_rows > rows / 2
+        margin = (20 if range_is_doubtful else 2) * (high - low)
+        if all(not low - margin <= value <= high + margin for value in sentinels):
             return low, high
     return None
 
 
-def find_codes(
+def find_sentinels(
     parts: Partitions[RawRows], firsts: list[int], fewest: int
 ) -> tuple[Floats, Ints]:
-    """Return the targets that are codes such as -999, and their positions."""
+    """Return the targets such as -999 that stand for "unknown", and their positions."""
     counts: Counter[float] = sum(parts.gather(count_extremes), Counter())
     nothing = np.empty(0), np.empty(0, np.int64)
-    if (span := range_without_codes(counts, sum(parts.sizes), fewest)) is None:
+    if (span := range_without_sentinels(counts, sum(parts.sizes), fewest)) is None:
         return nothing
     low, high = span
 
     def outside(part: RawRows, first: int) -> tuple[float, Floats, Ints]:
         y = read_numbers(part.y, "y")
-        coded = (y < low) | (y > high)
+        sentinel = (y < low) | (y > high)
         squares = (y - (low + high) / 2) ** 2
-        excess = squares[coded].sum() - squares[~coded].sum()
-        return excess, y[coded], row_positions(part, first, np.flatnonzero(coded))
+        excess = squares[sentinel].sum() - squares[~sentinel].sum()
+        return excess, y[sentinel], row_positions(part, first, np.flatnonzero(sentinel))
 
     excesses, values, positions = zip(*parts.gather(outside, firsts))
-    heavy = sum(excesses) > 0
-    return (np.concatenate(values), np.concatenate(positions)) if heavy else nothing
+    if sum(excesses) > 0:  # the sentinels carry most of the loss
+        return np.concatenate(values), np.concatenate(positions)
+    return nothing
 
 
 def check_outliers(parts: Partitions[RawRows]) -> None:
-    """Warn of a code in many rows, or else of wild values in a few."""
+    """Warn of a sentinel value in many rows, or else of outliers in a few."""
     rows = sum(parts.sizes)
     firsts = [0, *accumulate(parts.gather(lambda part: len(part.table.data)))][:-1]
     few = min(rows // 10, 1000)
-    values, positions = find_codes(parts, firsts, few)
+    values, positions = find_sentinels(parts, firsts, few)
     if not len(values):
         values, positions = find_outliers(parts, firsts, few)
     if len(values):

@@ -108,10 +108,10 @@ class Table:
         self.named = bool(self.fields) or isinstance(self.data, nw.DataFrame)
         places = self.fields or range(self.data.shape[1])
         self.keys: Any = getattr(self.data, "columns", places)
-        self.labels: dict[int, Categorical] = {}  # slow to read, and wanted twice
+        self.labels: dict[int, Categorical] = {}  # a cache of the columns of labels
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel between Dask's workers as the user's own frame."""
+        """Pickle the user's own frame, so that it can move between Dask's workers."""
         native = nw.to_native(self.data, pass_through=True)
         own = {name: value for name, value in vars(self).items() if name != "data"}
         return read_table, (native,), own
@@ -190,7 +190,7 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
 
 
 def named_rows(X: Any) -> tuple[Any, list[Any] | None]:
-    """Part the names from the values of a dict, or of rows that are like dicts."""
+    """Split a dict, or rows that are like dicts, into values and column names."""
     if isinstance(X, np.ndarray) and X.dtype.names:
         X = {name: X[name] for name in X.dtype.names}
     if isinstance(X, Mapping) and not issparse(X):

@@ -48,11 +48,16 @@ def read_vector(values: Any, name: str, row_count: int) -> NDArray[Any]:
 
 
 def compare_index(X: Any, **given: Any) -> dict[str, int]:
-    """For each pandas index unlike that of X, give a checksum of the labels' change."""
+    """Compare the pandas index of each argument with that of X.
+
+    For each that differs, return the difference of their checksums. It is 0 if they
+    hold the same labels in another order.
+    """
 
     def checksum(rows: Any) -> int:  # the same for equal labels, in any order or type
         hashes = np.fromiter(map(hash, rows.index), np.int64)
-        return int(get_pandas().util.hash_array(hashes).sum())  # 1 + 4 is not 2 + 3
+        # An integer is its own hash. Scramble it, or 1 + 4 would equal 2 + 3.
+        return int(get_pandas().util.hash_array(hashes).sum())
 
     if not hasattr(X, "iloc"):
         return {}
@@ -64,7 +69,7 @@ def compare_index(X: Any, **given: Any) -> dict[str, int]:
 
 
 def check_alignment(*parts: dict[str, int]) -> None:
-    """Warn if labels have only changed places, within these partitions or between."""
+    """Warn if an index is that of X in another order, over all partitions together."""
     for name in sorted(set().union(*parts)):
         if sum(part.get(name, 0) for part in parts) % 2**64 == 0:
             warn(
@@ -129,7 +134,9 @@ def look_like_amounts(numbers: list[float], counts: Ints, row_count: int) -> boo
         return True
     many = len(numbers) > max(20, min(100, 2 * row_count**0.5))
     scattered = np.mean(counts == 1) > 0.1  # an amount has values that occur once
-    numbered = 0 <= min(numbers) <= max(numbers) < 1.25 * len(numbers) < row_count / 2
+    # Classes that are numbered from 0 or 1 leave few numbers out, and rows repeat them.
+    limit = 1.25 * len(numbers)
+    numbered = min(numbers) >= 0 and max(numbers) < limit and limit < row_count / 2
     return bool(many and scattered and not numbered)
 
 
@@ -142,7 +149,7 @@ def count_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 
 def find_classes(y: NDArray[Any], counts: Ints) -> NDArray[Any]:
-    """Return the sorted labels, where each of y stands for so many rows."""
+    """Return the sorted classes. `counts` has the number of rows for each item of y."""
     labels, codes, *_ = read_labels(y, "y")
     kinds, numbers = map(list, zip(*map(scalar_kind, labels)))
     row_count = int(counts.sum())
@@ -172,9 +179,10 @@ def find_classes(y: NDArray[Any], counts: Ints) -> NDArray[Any]:
         )
     else:
         check_spelling("y", dict(zip(labels, counts)))
-    boxed = numeric and y.dtype == object  # scikit-learn's metrics refuse such numbers
     try:
-        return np.sort(labels if boxed else np.fromiter(labels, y.dtype))
+        if numeric and y.dtype == object:  # scikit-learn's metrics need a numeric dtype
+            return np.sort(labels)
+        return np.sort(np.fromiter(labels, y.dtype))
     except TypeError:
         types = sorted({type(label).__name__ for label in labels})
         raise ValueError(
@@ -218,10 +226,10 @@ def class_factors(setting: Any, classes: NDArray[Any], totals: Floats) -> Floats
     if setting == "balanced":
         return np.asarray(totals.mean() / np.where(totals > 0, totals, 1))
     labels = classes.tolist()
-    strangers = [label for label in setting if label not in labels]
-    if strangers and not all(label in setting for label in labels):
+    unknown = [label for label in setting if label not in labels]
+    if unknown and not all(label in setting for label in labels):
         raise ValueError(
-            f"class_weight names {strangers[0]!r}, but the classes are {labels}. "
+            f"class_weight names {unknown[0]!r}, but the classes are {labels}. "
             "Spell the labels as y does."
         )
     for label, factor in setting.items():

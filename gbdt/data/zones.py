@@ -85,7 +85,7 @@ def check_zones(name: str, fitted: Zone, given: frozenset[Zone]) -> str | None:
             f"Column {name!r} had a time zone in training, {fitted.name}, but now has "
             "none. Say which clock its times were read from, with dt.tz_localize."
         )
-    if {fitted} | given >= {NAIVE, UTC} and fitted in (NAIVE, UTC):
+    if (fitted == NAIVE and UTC in given) or (fitted == UTC and NAIVE in given):
         return (
             f"Column {name!r} has the time zone UTC in only one of fit and predict, so "
             "its times without a zone are taken to be in UTC. To say so, or to name "

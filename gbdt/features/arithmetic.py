@@ -45,7 +45,7 @@ class Arithmetic(DerivedFeature):
 
     @classmethod
     def propose(cls, training: Training, sources: tuple[int, ...]) -> list[list[Self]]:
-        """Combine two numbers as they are, and add and subtract them at one spread."""
+        """Propose the four operations, and + and - with both at the same spread."""
         assert training.sample
         a, b = (training.schema.names[j] for j in sources)
         features = [cls(f"{a} {sign} {b}", sign, sources) for sign in ARITHMETIC]

@@ -63,14 +63,14 @@ class Training(TrainingFields):  # a subclass, since a named tuple can cache not
 
 
 class Fitted(NamedTuple):
-    """Some features as new rows get them, and how the training rows get them."""
+    """Fitted features for new rows, and functions that prepare the training rows."""
 
     features: list[Any]
     # Takes training rows and their folds, and returns a column for each feature.
     training_values: Callable[[Floats, NDArray[Any]], list[Floats]]
-    # Takes training rows and their draws, and makes some of their levels look new.
+    # Takes them and their draws, and gives some rows the code of a new level, in place.
     hide_levels: Callable[[Floats, NDArray[Any]], None] | None = None
-    # Takes them and their folds, when all values are computed, and pools some levels.
+    # Takes them and their folds, and pools some levels, in place. It is called last.
     pool_levels: Callable[[Floats, NDArray[Any]], None] | None = None
 
 
@@ -88,10 +88,9 @@ class DerivedFeature(ABC):
     source_count: ClassVar[int] = 1
     automatic: ClassVar[bool] = False  # is it part of derived_features="auto"?
     reads_targets: ClassVar[bool] = False
-    # Pairs of columns are too many to use them all, so they are screened: so many of
-    # the most useful columns are paired off, and so many of the proposals are kept.
-    columns_screened: ClassVar[int] = 0
-    proposals_kept: ClassVar[int] = 0
+    # Pairs of columns are too many to use them all, so they are screened.
+    columns_screened: ClassVar[int] = 0  # how many of the best columns are paired
+    proposals_kept: ClassVar[int] = 0  # how many of their proposals are kept
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and self.to_record() == other.to_record()

@@ -21,7 +21,7 @@ WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 
 
 def days_into_year(days: Any) -> Any:
-    """Take whole years off some days, where each fourth year ends with a leap day."""
+    """Remove whole years from a count of days. Every fourth year has a leap day."""
     days = days % 146_097  # 400 years
     centuries = days // 36_524
     days = (days - (centuries - centuries // 4) * 36_524) % 1_461  # four years
@@ -67,10 +67,10 @@ class CalendarPart(DerivedFeature):
         return bool(np.isfinite(np.unique(np.concatenate(seen))).sum() > 1)
 
     def is_needed(self, training: Training) -> bool:
-        """Say whether what repeats outweighs the trend within one period.
+        """Say whether the seasonal effect outweighs the trend within one period.
 
-        Trees would draw some of a steep trend with the day of the year, and then
-        their forecast would fall back on the first of January.
+        Trees would fit some of a steep trend by the day of the year, and their
+        forecast would then drop on the first of January.
         """
         assert training.sample
         targets, weights = training.sample_targets
@@ -85,14 +85,16 @@ class CalendarPart(DerivedFeature):
         date = date - np.average(date, weights=weights)
         targets = targets - np.average(targets, axis=1, weights=weights)[:, None]
         rise = (targets * weights * date).sum(axis=1) / np.sum(weights * date**2)
-        rest = targets - rise[:, None] * date
-        variance = np.average(rest**2, axis=1, weights=weights).sum()
-        phase = part[rows] // (14 if self.operation == "day of year" else 1)
-        repeating = explained_share(phase, rest, weights)
-        # The forecast would fall by about half of the rise. Allow that to cost what
-        # the part can explain, and a quarter of the noise.
+        detrended = targets - rise[:, None] * date
+        variance = np.average(detrended**2, axis=1, weights=weights).sum()
+        phase = part[rows]
+        if self.operation == "day of year":  # single days have too few rows
+            phase = phase // 14
+        seasonal = explained_share(phase, detrended, weights)
+        # The forecast would drop by about half of the rise. Accept that squared error
+        # up to the variance that the part explains, plus a quarter of the remainder.
         cost = np.sum((rise / 2) ** 2)
-        return bool(cost <= variance * (repeating + (1 - repeating) / 4))
+        return bool(cost <= variance * (seasonal + (1 - seasonal) / 4))
 
     def formula(self, engine: Engine, *sources: Any) -> Any:
         (date,) = sources

@@ -1,6 +1,5 @@
 """Find the rows that are copies of one observation (library)."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ def hash_columns(*columns: NDArray[Any], seed: int = 0) -> Hashes:
     """Scramble each row of some columns into 64 bits, as SplitMix64 does."""
     state = np.full(len(columns[0]), (seed + 0x9E3779B97F4A7C15) % 2**64, np.uint64)
     for column in columns:
-        if column.dtype != np.uint64:  # NaN and 0 each have several spellings in bits
+        if column.dtype != np.uint64:  # give NaN and 0 one bit pattern each
             column = np.where(np.isnan(column), np.nan, column.astype(np.float64) + 0.0)
         state += column.view(np.uint64)
         for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
@@ -61,7 +60,7 @@ def random_sample(rows: Partitions[Dataset]) -> Dataset:
     return parts[0] if len(parts) == 1 else join_rows(parts)
 
 
-def neighbours(*keys: Hashes) -> tuple[Ints, Ints]:
+def random_pairs(*keys: Hashes) -> tuple[Ints, Ints]:
     """Pair rows off at random, each with another that has the same keys."""
     group = hash_columns(*keys)
     order = np.lexsort([hash_columns(np.arange(len(group))), group])
@@ -70,33 +69,35 @@ def neighbours(*keys: Hashes) -> tuple[Ints, Ints]:
 
 
 def agreement(X: Floats, pairs: tuple[Ints, Ints]) -> Floats:
-    """Return, for each column, the share of these pairs of rows that agree in it."""
-    a, b = (X[rows[:MOST_PAIRS]] for rows in pairs)
+    """Return, for each column, the fraction of these pairs of rows that agree in it."""
+    a, b = (X[rows[:MAX_PAIRS]] for rows in pairs)
     return np.asarray(((a == b) | (np.isnan(a) & np.isnan(b))).mean(axis=0))
 
 
 def closeness(X: Floats, pairs: tuple[Ints, Ints], numbers: list[int]) -> float:
-    """Return the share of these pairs of rows that are close in all these columns."""
-    close = np.ones(len(pairs[0][:MOST_PAIRS]), bool)
-    window = 0.06 if len(numbers) == 1 else 0.15  # in ranks; few pairs pass by chance
+    """Return the fraction of these pairs of rows that are close in all `numbers`."""
+    close = np.ones(len(pairs[0][:MAX_PAIRS]), bool)
+    # A fraction of the ranks, so narrow that few pairs are close by chance.
+    window = 0.06 if len(numbers) == 1 else 0.15
     for j in numbers:
-        known = np.sort(X[:MOST_PAIRS, j])
-        a, b = (np.searchsorted(known, X[rows[:MOST_PAIRS], j]) for rows in pairs)
+        known = np.sort(X[:MAX_PAIRS, j])
+        a, b = (np.searchsorted(known, X[rows[:MAX_PAIRS], j]) for rows in pairs)
         close &= np.abs(a - b) <= window * len(known)
     return float(close.mean())
 
 
-FEWEST_PAIRS = 20  # from which to judge
-MOST_PAIRS = 5000
-LEAST_EXCESS = 0.15  # of agreement, from which on we believe in copies
+MIN_PAIRS = 20  # fewer pairs of rows are too few to judge by
+MAX_PAIRS = 5000
+MIN_EXCESS = 0.15  # this much more agreement than by chance is a sign of copies
 
 
 def columns_that_copies_share(sample: Dataset, schema: Schema) -> list[int]:
-    """Find near copies, which may differ in a column such as the time of entry.
+    """Return the columns in which near copies agree, or [] if there are no copies.
 
-    Within one level, rows with equal targets should be no more alike than any others.
-    Return the columns in which they are far more alike, if there are any. If all
-    their numbers are merely close, as after jittering, the level is all they share.
+    Within one level of the largest category, rows with equal targets should be no more
+    alike than any others. The result is that category, and the columns in which such
+    rows agree far more often. If their numbers are only close, as after jittering, it
+    is the category alone.
     """
     sizes = [column.size for column in schema.source.columns]
     if not any(sizes):
@@ -104,23 +105,24 @@ def columns_that_copies_share(sample: Dataset, schema: Schema) -> list[int]:
     category = int(np.argmax(sizes))
     level = hash_columns(sample.X[:, category])
     target = hash_target(sample)
-    alike = neighbours(level, target)
-    if len(alike[0]) < FEWEST_PAIRS:
+    same_target = random_pairs(level, target)
+    if len(same_target[0]) < MIN_PAIRS:
         return []
-    first, second = neighbours(level)
+    first, second = random_pairs(level)
     differ = target[first] != target[second]
-    unlike = first[differ], second[differ]
-    if differ.sum() < FEWEST_PAIRS:  # each level has one target, so compare any rows
-        unlike = neighbours(np.zeros_like(level))
+    baseline = first[differ], second[differ]
+    if differ.sum() < MIN_PAIRS:  # each level has one target, so compare any rows
+        baseline = random_pairs(np.zeros_like(level))
 
-    excess = agreement(sample.X, alike) - agreement(sample.X, unlike)
+    excess = agreement(sample.X, same_target) - agreement(sample.X, baseline)
     excess[category] = 0
-    if excess.max() >= LEAST_EXCESS:
+    if excess.max() >= MIN_EXCESS:
         return [category, *np.flatnonzero(excess >= excess.max() / 2).tolist()]
     numbers = [j for j, each in enumerate(schema.columns) if each.kind == "number"]
     if numbers and sizes[category] > MAX_LEVELS:
-        close, by_chance = (closeness(sample.X, x, numbers) for x in (alike, unlike))
-        if close >= LEAST_EXCESS + 2 * by_chance:
+        close = closeness(sample.X, same_target, numbers)
+        by_chance = closeness(sample.X, baseline, numbers)
+        if close >= MIN_EXCESS + 2 * by_chance:
             return [category]
     return []
 
@@ -132,16 +134,17 @@ def count_distinct(values: NDArray[Any]) -> int:
 def repeats_by_chance(
     X: Floats, columns: list[int], distinct: int, schema: Schema
 ) -> bool:
-    """Say whether these columns allow so few rows that separate ones must coincide."""
+    """Say whether these columns have so few combinations that rows must coincide."""
     if distinct < 10:
         return True
     if issparse(X):
         return False
-    possible = []
+    combinations = 1
     for j in columns:
-        possible.append(count_distinct(X[:, j]))
-        measured = not schema.columns[j].size and possible[-1] > 32
-        if measured or math.prod(possible) > 4 * distinct:
+        values = count_distinct(X[:, j])
+        combinations *= values
+        continuous = not schema.columns[j].size and values > 32
+        if continuous or combinations > 4 * distinct:
             return False
     return True
 
@@ -180,8 +183,9 @@ def find_copy_rule(sample: Dataset, schema: Schema) -> CopyRule | None:
         agree = distinct >= 0.9 * count_distinct(hash_columns(features, target))
         if agree and not repeats_by_chance(sample.X, columns, distinct, schema):
             return CopyRule(columns, offset=offset)
-    # The features repeat anyway. But a measured target seldom repeats by chance.
-    shares = np.unique(target, return_counts=True)[1] / len(target)
-    if not agree and np.sum(shares**2) < 0.01:
+    # The features repeat anyway. But a continuous target seldom repeats by chance.
+    frequencies = np.unique(target, return_counts=True)[1] / len(target)
+    chance_of_equal_targets = np.sum(frequencies**2)
+    if not agree and chance_of_equal_targets < 0.01:
         return CopyRule(every, target=True, offset=offset)
     return None

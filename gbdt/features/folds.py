@@ -22,24 +22,24 @@ class Folding(NamedTuple):
 def random_folding(
     rows: Partitions[Dataset], copies: CopyRule | None, seed: int
 ) -> Folding:
-    """Deal the rows at random, and the same way however the table is divided.
+    """Assign rows to folds at random, the same way however the table is divided.
 
     Copies of a row stay together, and so do the rows of a ranker's group.
     """
 
-    def deal(data: Dataset, first: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def assign(data: Dataset, first: int) -> tuple[NDArray[Any], NDArray[Any]]:
         positions = first + np.arange(len(data.y))
         observation = copies.identify(data) if copies else positions
         random = hash_columns(observation, seed=seed)
         together = hash_columns(data.group, seed=seed) if len(data.group) else random
         return (together % FOLDS).astype(np.uint8), (random >> 48).astype(np.uint16)
 
-    folds, draws = zip(*rows.gather(deal, rows.firsts))
+    folds, draws = zip(*rows.gather(assign, rows.firsts))
     return Folding(list(folds), list(draws))
 
 
 def is_hidden(draws: NDArray[Any], column: int, share: float) -> Bools:
-    """Choose that share of the rows, to meet their level of this column as new.
+    """Choose this fraction of the rows, whose level in the column will count as new.
 
     Half of the rows make one choice for all the columns, since a new customer brings
     a new id and a new address at once. The others choose anew for each column.

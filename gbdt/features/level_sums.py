@@ -17,7 +17,7 @@ def row_keys(X: Floats, sources: tuple[int, ...]) -> Floats:
 
 
 def merge_sums(parts: list[Sums]) -> Sums:
-    """Join the sums of several runs of rows."""
+    """Add up the sums of several partitions."""
     if len(parts) == 1:
         return parts[0]
     keys = np.unique(np.concatenate([own for own, _ in parts]))
@@ -28,7 +28,7 @@ def merge_sums(parts: list[Sums]) -> Sums:
 
 
 class LevelSums(NamedTuple):
-    """What each fold sees of each level. The last column is what a new row sees."""
+    """Each level's sums over the rows that each fold may use, and then over all."""
 
     keys: Floats
     counts: Floats  # (keys, folds + 1)

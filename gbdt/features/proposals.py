@@ -15,13 +15,17 @@ def is_allowed(sources: tuple[int, ...], rules: Constraints) -> bool:
     signs, groups, most = rules
     if signs is not None and signs[list(sources)].any():
         return False
-    if most:  # a path counts its features, and would take a pair for one
+    if most:  # a limit on the features of a path would count a pair as one
         return len(sources) == 1
     return groups is None or bool(groups[:, sources].all(axis=1).any())
 
 
 def extend_constraints(rules: Constraints, schema: Schema) -> Constraints:
-    """Put a derived feature in the groups that hold all its sources, with no sign."""
+    """Extend the constraints on the columns to the schema's derived features.
+
+    A feature joins the groups that hold all its sources, and has no monotone
+    constraint.
+    """
     signs, groups, most = rules
     for feature in schema.derived:
         if not is_allowed(feature.sources, rules):  # a new constraint, on an old model

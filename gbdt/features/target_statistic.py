@@ -25,8 +25,8 @@ from gbdt.features.statistics import (
 from gbdt.features.targets import NO_CLASS, Targets
 from gbdt.tree import Bools, Floats
 
-FEWEST_ROWS = 2  # behind a statistic; the mean of one row would give its target away
-# If a category explains this share of the variance, trees may lean on it alone.
+MIN_ROWS = 2  # for a statistic; the mean of one row would reveal its target
+# If a category explains this fraction of the variance, trees may rely on it alone.
 DECISIVE = 0.7
 
 
@@ -37,9 +37,11 @@ def new_level_codes(schema: Schema, sources: tuple[int, ...]) -> dict[int, int]:
 
 
 def has_statistic(sums: LevelSums, schema: Schema, sources: tuple[int, ...]) -> Bools:
-    """Mark the levels that each fold sees enough of. A new level is never one."""
-    codes = dict(zip(reversed(sources), [sums.keys % STRIDE, sums.keys // STRIDE]))
-    known = sums.counts >= FEWEST_ROWS
+    """Mark, for each fold, the known levels that have enough rows for a statistic."""
+    codes = {sources[-1]: sums.keys % STRIDE}  # undo `level_keys`
+    if len(sources) == 2:
+        codes[sources[0]] = sums.keys // STRIDE
+    known = sums.counts >= MIN_ROWS
     for j, new in new_level_codes(schema, sources).items():
         known[codes[j] == new] = False
     return known
@@ -48,6 +50,7 @@ def has_statistic(sums: LevelSums, schema: Schema, sources: tuple[int, ...]) -> 
 def share_explained(
     sample: Dataset, targets: Targets, sources: tuple[int, ...]
 ) -> float:
+    """Estimate the fraction of the targets' variance that these columns explain."""
     values, weights = targets(sample)
     counted = weights > 0
     keys = row_keys(sample.X, sources)[counted]
@@ -57,19 +60,20 @@ def share_explained(
 def hide_at_random(
     X: Floats, draws: NDArray[Any], new_codes: dict[int, int], share: float
 ) -> None:
+    """Give a random fraction of the rows the code of a new level, in place."""
     for j, new in new_codes.items():
         X[is_hidden(draws, j, share) & ~np.isnan(X[:, j]), j] = new
 
 
 def pool_out_of_fold(sums: LevelSums, column: Column, position: int) -> Any:
-    """Return a function that pools a level in a fold whose own rows made it common.
+    """Return a function that pools a row's level if the other folds find it rare.
 
-    Otherwise a code of its own and a small count would tell the trees that the row
-    has many copies, and oversampling copies only the rows of one class.
+    Otherwise a code of its own and a small count would tell the trees that the row has
+    many copies, and oversampling copies only the rows of one class.
     """
     own_code = sums.keys < len(column.levels)
-    least = sums.counts[own_code, FOLDS].min(initial=np.inf)
-    rare = own_code[:, None] & (sums.counts > 0) & (sums.counts < least / 2)
+    smallest_count = sums.counts[own_code, FOLDS].min(initial=np.inf)
+    rare = own_code[:, None] & (sums.counts > 0) & (sums.counts < smallest_count / 2)
 
     def pool_levels(X: Floats, folds: NDArray[Any]) -> None:
         pooled = look_up(sums.keys, rare, row_keys(X, (position,)), folds) == 1
@@ -108,7 +112,7 @@ class TargetStatistic(DerivedFeature):
         return column.other and len(column.levels) > FEW_LEVELS
 
     def is_needed(self, training: Training) -> bool:
-        """Say whether pooling hides a real effect, or the levels drown out the rest."""
+        """Say whether pooled levels have a real effect, or the column is decisive."""
         assert training.sample and training.targets
         sample = training.sample
         (source,) = self.sources
@@ -207,13 +211,13 @@ class TargetStatistic(DerivedFeature):
         return replace(bare, label=label, keys=keys, values=values, default=default)
 
 
-SAFE_COUNT = 10  # in a mean of so many rows, one row's own target has little part
+SAFE_COUNT = 10  # in a mean of this many rows, one row's own target counts for little
 
 
 def fit_on_other_rows(
     features: list[Any], new_codes: dict[int, int], hide_some: Any
 ) -> Fitted:
-    """Serve a warm start whose rows are not just those of the first fit.
+    """Prepare the rows of a warm start, when they differ from those of the first fit.
 
     They get the stored values, which the model will predict with. Some of them may be
     among the rows behind those values, so a small level is treated as new.

@@ -10,7 +10,7 @@ from gbdt.losses.base import Loss
 from gbdt.losses.cox import Cox
 from gbdt.tree import Floats
 
-MOST_CLASSES = 8  # that get a statistic each
+MAX_CLASSES = 8  # only this many of the commonest classes get a statistic
 NO_CLASS = -1  # the label of a mean of the target itself
 
 
@@ -26,7 +26,7 @@ def name_means(task: Task, rows: Partitions[Dataset]) -> dict[int, str]:
     size = len(task.classes)
     if size > 2:
         counts = rows.gather(lambda d: np.bincount(d.y.astype(int), minlength=size))
-        commonest = np.argsort(-np.sum(counts, axis=0), kind="stable")[:MOST_CLASSES]
+        commonest = np.argsort(-np.sum(counts, axis=0), kind="stable")[:MAX_CLASSES]
         labels = sorted(commonest.tolist())
     return {label: f"share of class {task.classes[label]} in" for label in labels}
 
@@ -74,13 +74,13 @@ class Targets:
         return np.array(values, float), weights
 
     def as_in(self, means: list[tuple[str, int]]) -> Self:
-        """Follow the operations and labels of some means, as a warm start must."""
+        """Return the targets of these (operation, label) pairs, for a warm start."""
         names = {label: self.names.get(label, "") for _, label in means}
         starts = self.starts if means[0][0] == "residual" else []
         return replace(self, names=names, starts=starts)
 
     def without_outliers(self, sample: Dataset) -> Self:
-        """A loss that ignores wild targets should not meet them again in a mean."""
+        """Clip the targets if the loss is a robust one, which has no Hessian."""
         if self.loss.has_hessian or NO_CLASS not in self.names:
             return self
         low, high = np.quantile(self(sample)[0], [0.01, 0.99])

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__all__" or name[:1].isupper():  # Python asks here for modules too
+    # Python also asks here for a submodule's name, which must not load every loss.
+    if name == "__all__" or name[:1].isupper():
         built_in = import_module("gbdt.losses.built_in")
         names = ["Loss", *built_in.LOSSES]
         if name == "__all__":

@@ -24,7 +24,7 @@ from gbdt.losses.tweedie import Tweedie as Tweedie
 LOSSES: dict[str, type[Loss]] = {
     name: value
     for name, value in globals().copy().items()
-    if isinstance(value, type) and Loss in value.__mro__[1:]
+    if isinstance(value, type) and issubclass(value, Loss) and value is not Loss
 }
 # Those that a user passes to an estimator. The others come with their estimator.
 PUBLIC_LOSSES = [
@@ -41,7 +41,7 @@ def setting_name(loss: type[Loss]) -> str:
 
 
 def named_losses(task: str) -> dict[str, type[Loss]]:
-    """Return a task's losses by that text, but for those that need an argument."""
+    """Return a task's losses that need no argument, each under its `setting_name`."""
     found = {}
     for loss in LOSSES.values():
         arguments = signature(loss).parameters.values()

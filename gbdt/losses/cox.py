@@ -16,6 +16,7 @@ class RiskSets:
     def __init__(self, time: Floats, event: Floats, weight: Floats) -> None:
         events = np.flatnonzero(event > 0)
         self.events = events[np.argsort(time[events], kind="stable")]
+        # The distinct times, the first event of each, and the time index of each event.
         self.times, self.firsts, self.which = np.unique(
             time[self.events], return_index=True, return_inverse=True
         )
@@ -23,11 +24,11 @@ class RiskSets:
         self.event_weight = weight[self.events] / weight.sum()
         self.log_events = np.log(self.sum_by_time(1.0))
 
-        # Each row survived so many of the times. One censored at a time survived it.
+        # How many of the times each row survived. Censored at a time, it survived it.
         self.survived = np.searchsorted(self.times, time, "right") - (event > 0)
         self.latest_first = np.argsort(-self.survived, kind="stable")
-        gone = np.bincount(self.survived, minlength=len(self.times)).cumsum()
-        self.survivors = len(time) - gone[: len(self.times)]  # their number, by time
+        ended = np.bincount(self.survived, minlength=len(self.times)).cumsum()
+        self.survivors = len(time) - ended[: len(self.times)]  # a count for each time
 
     def sum_by_time(self, amounts: Floats | float) -> Floats:
         """Given an amount for each event, return their weighted sum at each time."""
@@ -64,7 +65,7 @@ def log_jumps(sets: RiskSets, score: Floats) -> Floats:
     log_u = np.log(np.logaddexp(0, np.maximum(log_ratio, -40)))
     log_u = np.minimum(log_u, log_ratio)  # ln(1 + x) is x, where x is tiny
     log_jump = log_u - (log_D - sets.log_events)
-    if sets.survivors[-1] == 0:
+    if sets.survivors[-1] == 0:  # the best jump at the last time is infinite
         log_jump[-1] = np.log(CERTAIN) - event_score[sets.firsts[-1] :].min()
 
     for _ in range(100):  # Newton's method for sum(q) = λR. A few steps are usual.
@@ -86,7 +87,7 @@ class Cox(Loss):
     task = "survival"
     couples_rows = True
     max_step = 2.0
-    sets = cast(RiskSets, None)  # until it is bound
+    sets = cast(RiskSets, None)  # set by `bind`
     latest = cast(tuple[Floats, Floats], None)  # the last scores, and their jumps
 
     def bind(self, rows: Any) -> "Cox":
@@ -96,11 +97,12 @@ class Cox(Loss):
         return loss
 
     def hazards(self, raw: Floats) -> tuple[Floats, Floats]:
-        """Return the hazard that each row survived, and ln u for each event."""
+        """Return the total hazard that each row survived, and each event's ln u."""
         sets = self.sets
         score = raw.ravel()
+        # The value, the gradient and the Hessian of a round all need the same jumps.
         if self.latest is None or not np.array_equal(self.latest[0], score):
-            self.latest = score.copy(), log_jumps(sets, score)  # a round asks thrice
+            self.latest = score.copy(), log_jumps(sets, score)
         log_jump = self.latest[1]
         log_hazard = np.logaddexp.accumulate(np.r_[-np.inf, log_jump])
         survived = np.exp(score + log_hazard[sets.survived])

@@ -40,23 +40,23 @@ class Link(ABC):
 
     #: The scores are themselves predictions, so y - raw is a residual.
     in_target_units = False
-    #: To add to a score multiplies the prediction by the exponential of that amount.
+    #: Adding c to a score multiplies the prediction by exp(c).
     is_multiplicative = False
     #: The outputs are quantiles, and each row's are put in increasing order.
     sorts_quantiles = False
     #: The predictions are probabilities, and the highest score is the likeliest class.
     #: If there is only one score, it is that of class 1, and -raw that of class 0.
     for_classes = False
-    #: The log-odds of class 1 are this multiple of the score, if they are any.
+    #: The log-odds of class 1 are the score times this; None if that does not hold.
     log_odds_scale: float | None = None
-    #: Only the differences between a row's scores matter, and each moves all classes.
+    #: As in the softmax: each of a row's scores affects every class's probability.
     compares_scores = False
     #: `formula` is known, so that the link can be written in SQL and ONNX.
     exportable = True
 
     @abstractmethod
     def formula(self, engine: LinkEngine, raw: Any) -> Any:
-        """Turn raw scores into predictions: arrays, SQL or ONNX, as the engine does."""
+        """Turn raw scores into predictions: in NumPy, SQL or ONNX, by the engine."""
 
     def mean(self, raw: Floats) -> Floats:
         predictions: Floats = self.formula(NumpyLinkEngine(), raw)
@@ -119,12 +119,12 @@ class UnknownLink(Link):
 
 
 def inverse_of(link: Link) -> Callable[..., Floats]:
-    """Return a loss's method `mean`, which carries the link wherever it is borrowed."""
+    """Return a method `mean` for a loss. The link is stored on the method itself."""
 
     def mean(self: Any, raw: Floats) -> Floats:
         """Turn scores into predictions; in a classifier, into probabilities."""
         if link.sorts_quantiles and not self.output_shape:
-            return raw  # of a single quantile, so the first axis may be the rows
+            return raw  # one quantile needs no sorting, and axis 0 may be the rows
         return link.mean(raw)
 
     vars(mean)["link"] = link

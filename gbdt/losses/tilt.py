@@ -15,37 +15,40 @@ from gbdt.tree import Floats
 
 @dataclass(frozen=True)
 class Tilted(Loss):
-    """A loss of straight lines, in which a larger miss has up to twice the vote."""
+    """A piecewise linear loss whose gradient grows with the residual, up to double."""
 
     plain: Loss
-    usual: float = 1.0  # the median size of a miss
+    scale: float = 1.0  # the median size of the residuals that are not 0
 
     def value(self, y: Floats, raw: Floats) -> Floats:
         return self.plain.value(y, raw)
 
     def gradient(self, y: Floats, raw: Floats) -> Floats:
         size = np.abs(y - raw)
-        return self.plain.gradient(y, raw) * (1 + size / (size + self.usual))
+        return self.plain.gradient(y, raw) * (1 + size / (size + self.scale))
 
     def at(self, y: Floats, raw: Floats, weight: Floats) -> Loss:
-        misses = np.abs(y - raw)[y != raw]
-        return replace(self, usual=float(np.median(misses))) if misses.size else self
+        sizes = np.abs(y - raw)[y != raw]
+        return replace(self, scale=float(np.median(sizes))) if sizes.size else self
 
     def part(self, output: int) -> Loss:
         return self.plain.part(output)
 
 
 def stalled(model: Model, k: int, limits: Limits) -> bool:
-    """Say whether a tree of round k repeats the last, with leaves to spare."""
+    """Say whether a tree of round k repeats the one before, though it is not full."""
     depth = min(limits.max_depth or 62, 62)  # 2**62 leaves are as good as no limit
-    room = min(limits.max_leaf_nodes or np.inf, 2**depth)
-    return any(
-        len(tree.leaves) < room
-        and np.array_equal(tree.feature, before.feature)
-        and np.array_equal(tree.threshold, before.threshold, equal_nan=True)
-        and np.array_equal(tree.levels, before.levels)
-        for before, tree in (ensemble.trees[k - 1 : k + 1] for ensemble in model)
-    )
+    max_leaves = min(limits.max_leaf_nodes or np.inf, 2**depth)
+    for ensemble in model:
+        previous, tree = ensemble.trees[k - 1 : k + 1]
+        same_splits = (
+            np.array_equal(tree.feature, previous.feature)
+            and np.array_equal(tree.threshold, previous.threshold, equal_nan=True)
+            and np.array_equal(tree.levels, previous.levels)
+        )
+        if same_splits and len(tree.leaves) < max_leaves:
+            return True
+    return False
 
 
 def tilt_if_stalled(

@@ -10,7 +10,7 @@ from gbdt.tree import Floats
 
 
 class LossTraits:
-    """All that the library asks of a loss, with the answers of the plainest one."""
+    """What the library needs to know about a loss, with a default for each trait."""
 
     #: The cap on the size of Newton's step, and so on a leaf's value.
     max_step: float = np.inf
@@ -20,7 +20,7 @@ class LossTraits:
     #: True if the best start depends only on the mean of y, or on the total weight of
     #: each class. Dask needs this, and a Hessian. A subclass does not inherit it.
     sums_suffice = False
-    #: True for a loss of straight lines, whose gradient is tilted if the fit stalls.
+    #: True for a loss like the absolute one, whose gradient is tilted if a fit stalls.
     piecewise_linear = False
     #: "regression" or "classification", to be refused by the other kind of estimator.
     task: str | None = None
@@ -28,13 +28,14 @@ class LossTraits:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.sums_suffice = vars(cls).get("sums_suffice", False)
-        for base in cls.__mro__:  # the nearest that has either name supplies both
+        # The nearest class that defines `hessian` or `curvature` supplies both names.
+        for base in cls.__mro__:
             own = vars(base)
             if base is LossTraits or not ("hessian" in own or "curvature" in own):
                 continue
-            for name, twin in [("hessian", "curvature"), ("curvature", "hessian")]:
-                if twin not in own:
-                    setattr(cls, twin, own[name])
+            for name, alias in [("hessian", "curvature"), ("curvature", "hessian")]:
+                if alias not in own:
+                    setattr(cls, alias, own[name])
             break
 
     def hessian(self, y: Floats, raw: Floats) -> Floats:
@@ -83,13 +84,14 @@ class LossTraits:
         """Offer a run's threads to a bound loss, which is given all rows at once."""
 
     def check_parameters(self) -> None:
-        """Raise a ValueError if a fit could not keep to the loss's own parameters."""
+        """Raise a ValueError if a fit would ignore one of the loss's parameters."""
 
     def check_targets(self, lowest: float, highest: float) -> None:
         """Raise a ValueError if the loss is not defined for targets in this range."""
 
 
 def finite(amount: float) -> float:
+    """Return a loss or a gradient unchanged, or stop a fit that has diverged."""
     if not math.isfinite(amount):
         raise ValueError(
             "The loss or its gradient is no longer finite. Lower learning_rate, or "

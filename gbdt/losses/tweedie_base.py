@@ -8,7 +8,9 @@ from gbdt.tree import Floats
 
 def integral_exp(c: float, low: Floats, high: Floats) -> Floats:
     """Integrate exp(c t) from `low` to `high`."""
-    return np.exp(c * low) * np.expm1(c * (high - low)) / c if c else high - low
+    if c == 0:
+        return high - low
+    return np.exp(c * low) * np.expm1(c * (high - low)) / c
 
 
 class TweedieBase(LinkedLoss):
@@ -25,7 +27,9 @@ class TweedieBase(LinkedLoss):
         a = 1 - self.power
         b = 2 - self.power
         best = np.log(np.where(y > 0, y, 1))  # the score at which the loss is zero
-        first = np.where(y > 0, integral_exp(b, best, raw), np.exp(b * raw) / (b or 1))
+        # b is 0 only under gamma loss, which allows no target of 0.
+        at_zero = np.exp(b * raw) / (b or 1)
+        first = np.where(y > 0, integral_exp(b, best, raw), at_zero)
         return first + y * integral_exp(a, raw, best)
 
     def check_targets(self, lowest: float, highest: float) -> None:

@@ -57,7 +57,7 @@ def paths(part: ForeignNode, columns: list[Column], path: Path) -> Iterator[Path
 
 
 def special_values(column: Column) -> list[float]:
-    """Return the values that a library may treat apart, whatever its trees ask."""
+    """Return the values that a library may treat specially, whatever its trees ask."""
     if column.kind != "number":
         return [np.nan, *range(column.size)]
     edges = np.array(column.missing_range or ())
@@ -77,8 +77,8 @@ def probe_rows(foreign: Foreign) -> Floats:
             left, right = sides(split, columns[split.feature], {})
             pools[split.feature] += left + right
 
-    room = np.clip(MAX_CELLS // len(columns), MIN_ROWS, MAX_ROWS)
-    chance = room / max(3 * len(splits), 1)
+    max_rows = np.clip(MAX_CELLS // len(columns), MIN_ROWS, MAX_ROWS)
+    chance = max_rows / max(3 * len(splits), 1)
     every_path = (path for root in roots for path in paths(root, columns, {}))
     chosen = [path for path in every_path if rng.random() < chance]
 

@@ -72,8 +72,10 @@ def sklearn_library(model: Any, levels: dict[int, Any], hist: bool) -> Library:
 
 
 def break_tie(value: float, last: bool) -> float:
-    """Raise a leaf by a trace, so that a score of exactly 0 becomes positive."""
-    return value + max(2 * math.ulp(value), 1e-300) if last or value == 0 else value
+    """Raise a leaf by its last bits, so that a score of exactly 0 becomes positive."""
+    if last or value == 0:
+        return value + max(2 * math.ulp(value), 1e-300)
+    return value
 
 
 def read_gradient_boosting(model: Any) -> Foreign:
@@ -93,12 +95,13 @@ def read_gradient_boosting(model: Any) -> Foreign:
             if binary:
                 value = break_tie(value, last=tree is model.estimators_[-1, 0].tree_)
             return ForeignLeaf(value, weight[i], tree.n_node_samples[i])
-        before, *after = (weight[n] * tree.impurity[n] for n in (i, left, right))
+        before = weight[i] * tree.impurity[i]
+        after = sum(weight[child] * tree.impurity[child] for child in (left, right))
         return ForeignSplit(
             feature=tree.feature[i],
             question=widen(tree.threshold[i]),
             missing_left=tree.missing_go_to_left[i],
-            gain=before - sum(after),
+            gain=before - after,
             left=read(tree, left),
             right=read(tree, right),
         )

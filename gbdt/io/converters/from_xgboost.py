@@ -53,6 +53,7 @@ def xgboost_loss(objective: dict[str, Any], classes: int) -> Loss:
     return losses[name]
 
 
+# NumPy's integer types, by the numbers that XGBoost's JSON has for them.
 INTEGERS = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 
 

@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
         return self.low in range(len(levels)) and self.high in range(len(levels))
 
     def spans(self, levels: list[Any]) -> bool:
-        """Say whether they run from just the first code to the last."""
+        """Say whether its values run exactly from the first code to the last."""
         return (self.low, self.high) == (0, len(levels) - 1)
 
 

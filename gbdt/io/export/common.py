@@ -14,7 +14,7 @@ from gbdt.printing import check_fitted
 
 
 def follows_link(loss: Loss, outputs: int) -> bool:
-    """Try `mean` on some scores. One that wraps another can carry a false link."""
+    """Check `mean` against its link: a wrapper can carry a link that it ignores."""
     sizes = np.geomspace(1e-3, 300, 12)
     raw = np.outer(np.cos(np.arange(outputs)), [*-sizes, *sizes])
     means = loss.mean(raw.copy() if loss.output_shape else raw[0].copy())
@@ -70,13 +70,11 @@ def labels_of(model: Any) -> list[Any]:
 
 
 TRUTH_WORDS = ["true", "True", "TRUE", "false", "False", "FALSE"]
-
-
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that there are
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all white space
 
 
 def text_codes(column: Column) -> dict[str, int]:
-    """Return the code of each text that is a level. Any other text is missing."""
+    """Return the code of each text that `predict` would take for a level."""
     texts = [x for x in column.codes if isinstance(x, str) and not is_missing(x)]
     found = {text: column.find_code(text) for text in texts + TRUTH_WORDS}
     return {text: code for text, code in found.items() if code is not None}
@@ -88,7 +86,7 @@ def number_codes(column: Column) -> dict[float, int]:
     for text in text_codes(column):
         with suppress(ValueError), np.errstate(over="ignore"):
             numbers += [float(text), float(np.float32(text))]
-    labels = {x: as_label(x) for x in numbers if x == x}
+    labels = {x: as_label(x) for x in numbers if not np.isnan(x)}
     found = {x: column.find_code(label) for x, label in labels.items()}
     return {x: code for x, code in found.items() if code is not None}
 

@@ -43,9 +43,9 @@ class Graph:
     """Operators, each of which reads some named tensors and makes a new one."""
 
     onnx: Any
-    prefix: str  # of the names that we make up; no column begins with it
+    prefix: str  # of the tensors' names; no column's name begins with it
     nodes: list[Any] = field(default_factory=list)
-    fragile: set[str] = field(default_factory=set)  # see `constant`
+    fragile: set[str] = field(default_factory=set)  # constants; see `constant`
 
     def add(self, operator: str, *inputs: str, **settings: Any) -> str:
         if operator in ("Add", "Sub", "Mul", "Div") and inputs[1] in self.fragile:
@@ -65,7 +65,8 @@ class Graph:
         """Add a constant, which arithmetic should take as its second operand.
 
         onnxruntime drops the addition of a single number that is 0 in float32, and
-        likewise a factor of 1. So `add` repeats such a number for every row.
+        likewise a factor of 1. Such a number is noted in `fragile`, and `add` repeats
+        it for every row, so that it is kept.
         """
         array = np.asarray(value)
         name = self.add("Constant", value=array)
@@ -117,8 +118,8 @@ def add_tree(lists: Lists, tree: Tree, rate: float, columns: list[Column]) -> No
 
 def add_scores(graph: Graph, model: Any, matrix: str) -> str:
     """Add up the trees in float64, to scores shaped (rows, outputs)."""
-    # Some runtimes take a root for a leaf if its two children have the same place,
-    # though in different lists. With two unused leaves in front, they never have.
+    # Some runtimes take a root for a leaf if its two children have the same index,
+    # even in different lists. Two unused leaves at the front prevent that.
     unused = {"leaf_weights": [0.0, 0.0], "leaf_targetids": [0, 0]}
     lists: Lists = defaultdict(list, unused)
     for output, ensemble in enumerate(model.ensembles_):
@@ -246,7 +247,7 @@ def add_label(graph: Graph, model: Any, scores: str) -> tuple[str, Any]:
     dtype = object if isinstance(labels[0], str) else np.array(labels).dtype
     place = add("ArgMax", scores, axis=1, keepdims=0)
     settings = {}
-    if model.schema_.offset is not None:  # a row that lacks it points past the labels
+    if model.schema_.offset is not None:  # with no offset, index past the last label
         no_score = add("IsNaN", add("Gather", scores, constant(0), axis=1))
         place = add("Where", no_score, constant(len(labels)), place)
         if isinstance(labels[0], str | float):
@@ -280,9 +281,8 @@ def add_answers(graph: Graph, model: Any, link: Link, scores: str) -> dict[str, 
 def to_onnx(model: Any) -> "ModelProto":
     """Convert a model to ONNX, in float64. This needs the package onnx.
 
-    Run it with onnxruntime 1.23 or later. Version 1.20 cannot load it, and 1.22 can
-    run out of memory on categories of a few dozen levels. Before 1.25, very deep
-    trees on categories can take minutes to load.
+    Run it with onnxruntime 1.23 or later. For very deep trees on categories use 1.25
+    or later, or they can take minutes to load.
 
     A model fitted on a matrix of numbers has the one input ``X``. Any other has an
     input for each column, of the same name: text for a category with text among its

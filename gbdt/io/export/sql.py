@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from gbdt.io.export.common import labels_of, link_of, used_features
-from gbdt.io.export.sql_dialects import DIALECTS, SQLITE, Dialect
+from gbdt.io.export.sql_dialects import DIALECTS, SQLITE_AND_DUCKDB, Dialect
 from gbdt.io.export.sql_features import sql_features
 from gbdt.io.export.sql_links import (
     SqlLinkEngine,
@@ -31,7 +31,7 @@ def sql_label(label: Any, dialect: Dialect) -> str:
 
 
 def sql_answers(
-    model: Any, link: Link, dialect: Dialect = SQLITE
+    model: Any, link: Link, dialect: Dialect = SQLITE_AND_DUCKDB
 ) -> tuple[list[Step], Step]:
     """Return the steps that follow the scores, and then each column of the result."""
     scores = score_names(len(model.ensembles_))
@@ -94,7 +94,7 @@ def name_list(names: str | Sequence[str], argument: str) -> list[str]:
 
 
 def sql_stages(
-    model: Any, link_steps: list[Step], dialect: Dialect = SQLITE
+    model: Any, link_steps: list[Step], dialect: Dialect = SQLITE_AND_DUCKDB
 ) -> dict[str, Step]:
     """Return the columns of each step on the way to the answers, by its title."""
     schema = model.schema_
@@ -189,10 +189,10 @@ def to_sql(
     if dialect not in list(DIALECTS):
         raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
     link = link_of(model)
-    engine = DIALECTS[dialect]
+    rules = DIALECTS[dialect]
     parts = name_list(table or "", "table")
     kept = name_list(keep, "keep")
-    link_steps, answers = sql_answers(model, link, engine)
-    refuse_name_clashes(kept, [*kept, *answers], engine, "Leave it out of keep.")
-    stages = sql_stages(model, link_steps, engine)
-    return join_steps(stages, answers, parts, kept, engine)
+    link_steps, answers = sql_answers(model, link, rules)
+    refuse_name_clashes(kept, [*kept, *answers], rules, "Leave it out of keep.")
+    stages = sql_stages(model, link_steps, rules)
+    return join_steps(stages, answers, parts, kept, rules)

@@ -8,7 +8,7 @@ from typing import Any
 from gbdt.io.export.sql_trees import sql_case, sql_number, sql_text
 
 MAX_WHENS = 32  # a longer list of keys is divided
-MAX_CHARACTERS = 3  # that divide text, one within another; parsers limit the nesting
+MAX_CHARACTERS = 3  # how often text is divided by a character; parsers limit nesting
 
 
 def sql_key(key: str | float) -> str:

@@ -37,7 +37,8 @@ class Term:
     def __floordiv__(self, other: float) -> "Term":
         return Term(f"CAST(FLOOR({self} / {other:.1f}) AS INTEGER)")
 
-    def __mod__(self, other: int) -> "Term":  # SQL's keeps the sign of a negative
+    def __mod__(self, other: int) -> "Term":
+        # SQL's MOD of a negative number is negative, and Python's is not.
         return Term(f"MOD(MOD({self}, {other}) + {other}, {other})")
 
 
@@ -60,7 +61,10 @@ NO_SUCH_DAYS = ["02-30", "02-31", "04-31", "06-31", "09-31", "11-31"]
 
 
 def lost_zone_seconds(cell: str) -> Term:
-    """DuckDB 1 writes a zone such as -04:56:02 as -04:56. Read it back, and compare."""
+    """Return the seconds of a UTC offset that DuckDB's text leaves out.
+
+    It writes -04:56:02 as -04:56, so we read the text back and subtract.
+    """
     reread = f"CAST(CAST({cell} AS TEXT) AS TIMESTAMPTZ)"
     lost = f"CAST(CAST({cell} AS TIMESTAMPTZ) - {reread} AS TEXT)"  # as in -00:00:02
     signed = f"CAST(REPLACE({lost}, '00:00:', '') AS DOUBLE)"
@@ -85,7 +89,7 @@ def date_input(column: Column) -> str:
     zone = f"LTRIM({rest}, '0123456789:.')"
     clock = f"SUBSTR({rest}, 1, LENGTH({rest}) - LENGTH({zone}))"
 
-    years = digits(text, 1, 4) - 1  # that have passed
+    years = digits(text, 1, 4) - 1  # whole years since the start of the year 1
     day_of_year = Term(f"CAST(STRFTIME('%j', DATE({day})) AS DOUBLE)")
     days = years * 365 + years // 4 - years // 100 + years // 400 + day_of_year
     sign = Term(f"CASE WHEN {zone} GLOB '-*' THEN -1 ELSE 1 END")

@@ -4,7 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from gbdt.data.column_schema import Column
@@ -25,10 +25,10 @@ from gbdt.io.export.sql_trees import sql_case, sql_name, sql_number, sql_text
 
 
 def postgres_text(text: str) -> str:
-    """A setting decides what a backslash means, except in text that is marked E."""
-    return (
-        "E" + sql_text(text.replace("\\", "\\\\")) if "\\" in text else sql_text(text)
-    )
+    """Quote text, so that no setting can change what its backslashes mean."""
+    if "\\" not in text:
+        return sql_text(text)
+    return "E" + sql_text(text.replace("\\", "\\\\"))
 
 
 def postgres_cell(column: Column) -> tuple[str, str]:
@@ -82,7 +82,7 @@ def postgres_spelling(column: Column) -> tuple[str, str]:
 
 
 def postgres_category(column: Column) -> str:
-    (text, kind) = postgres_cell(column)
+    text, kind = postgres_cell(column)
     number = postgres_number(column)
     spelt, hexadecimal = postgres_spelling(column)
     texts = text_codes(column)
@@ -154,8 +154,9 @@ def duckdb_duration(column: Column) -> str:
 def without_jit(expression: str) -> str:
     """Keep PostgreSQL from compiling a long expression, which takes it many seconds.
 
-    It neither counts the cost of a VALUES list nor compiles it. A list of one row
-    would be merged into the query, and a row with no subquery set up anew each time.
+    It neither counts the cost of a VALUES list nor compiles it. The list needs a
+    second row, or it would be merged into the query. Its first row needs a subquery,
+    or the expression would be set up anew for every row of the table.
     """
     if expression.count("WHEN") < 20:
         return expression
@@ -173,23 +174,27 @@ class Dialect:
     wrap: Callable[[str], str] = str  # is applied to each column of each step
 
 
-SQLITE = Dialect(
+SQLITE_AND_DUCKDB = Dialect(
     {"number": number_input, "category": category_input, "date": date_input}
 )
-DUCKDB = Dialect(SQLITE.inputs | {"duration": duckdb_duration})
+SQLITE = Dialect(SQLITE_AND_DUCKDB.inputs | {"duration": clock_input})
+DUCKDB = Dialect(SQLITE_AND_DUCKDB.inputs | {"duration": duckdb_duration})
 POSTGRESQL = Dialect(
-    {"number": postgres_number, "category": postgres_category}
-    | {"date": postgres_time, "duration": postgres_duration},
-    postgres_text,
+    inputs={
+        "number": postgres_number,
+        "category": postgres_category,
+        "date": postgres_time,
+        "duration": postgres_duration,
+    },
+    text=postgres_text,
     max_columns=1664,
     name_key=lambda name: name[:63].decode(errors="ignore").encode(),
     name_rule="PostgreSQL reads only 63 bytes of a name",
     wrap=without_jit,
 )
-ONLY_SQLITE = replace(SQLITE, inputs=SQLITE.inputs | {"duration": clock_input})
 DIALECTS = {
-    None: SQLITE,
-    "sqlite": ONLY_SQLITE,
+    None: SQLITE_AND_DUCKDB,
+    "sqlite": SQLITE,
     "duckdb": DUCKDB,
     "postgresql": POSTGRESQL,
 }
@@ -200,7 +205,7 @@ TIME = re.compile(  # as `format_time` writes a date or a duration
 )
 
 
-def sql_input(column: Column, dialect: Dialect = SQLITE) -> str:
+def sql_input(column: Column, dialect: Dialect = SQLITE_AND_DUCKDB) -> str:
     """Read a column of the table t as the number that the trees compare."""
     if column.levels and all(TIME.fullmatch(str(x)) for x in column.levels):
         raise ValueError(

@@ -11,7 +11,12 @@ from gbdt.data.zones import Zone
 from gbdt.features.statistics import MISSING_CODE, STRIDE
 from gbdt.io.export.sql_cases import case_by_key, step_function
 from gbdt.io.export.sql_dates import Term
-from gbdt.io.export.sql_dialects import POSTGRESQL, SQLITE, Dialect, sql_input
+from gbdt.io.export.sql_dialects import (
+    POSTGRESQL,
+    SQLITE_AND_DUCKDB,
+    Dialect,
+    sql_input,
+)
 from gbdt.io.export.sql_trees import sql_number
 from gbdt.tree import Floats
 
@@ -21,7 +26,7 @@ class SqlEngine:
     """Writes the parts of a formula that Python's operators cannot."""
 
     sizes: dict[str, int]  # how many codes each source has, by its name in the query
-    dialect: Dialect = SQLITE
+    dialect: Dialect = SQLITE_AND_DUCKDB
     clocks: dict[str, str] = field(default_factory=dict)  # a step before the features
 
     def local_time(self, date: Term, zone: Zone) -> Term:
@@ -68,7 +73,7 @@ def sql_feature(schema: Schema, position: int, engine: SqlEngine) -> str:
 
 
 def sql_features(
-    schema: Schema, used: list[int], dialect: Dialect = SQLITE
+    schema: Schema, used: list[int], dialect: Dialect = SQLITE_AND_DUCKDB
 ) -> dict[str, dict[str, str]]:
     """Return, by title, the step that reads the table and any that derive more."""
     plain = [j for j in used if j < len(schema.columns)]

@@ -12,7 +12,7 @@ from gbdt.io.export.sql_trees import sql_case, sql_name, sql_text
 
 
 def stop(column: Column, wanted: str) -> str:
-    """A bad JSON path is a way to stop a query with a message."""
+    """Write SQL that stops the query with a message, by means of a bad JSON path."""
     complaint = sql_text(f"$ Column {column.name} {wanted}: ")
     cell = f"CAST(t.{sql_name(column.name)} AS TEXT)"
     return f"CAST(JSON_EXTRACT('{{}}', {complaint} || {cell}) AS DOUBLE)"
@@ -42,9 +42,10 @@ def first_match(
     missing: str,
     write: Callable[..., str] = case_by_key,
 ) -> str:
-    """Number the levels from 1, as SUBSTR counts. Missing values come last.
+    """Write SQL for the code from the first reading that finds the cell's level.
 
-    `missing` is a condition that tells them from the levels that no reading finds.
+    Codes count from 1, as SUBSTR does, and missing values get the last. `missing` is
+    a condition that tells a missing value from a level that no reading finds.
     """
     tries = []
     for value, codes, condition in readings:
@@ -117,6 +118,7 @@ def is_numeric(cell: str, column: Column) -> str:
 
 
 def category_input(column: Column) -> str:
+    """Read a column as its levels' codes, whatever type it is stored in."""
     cell = f"t.{sql_name(column.name)}"
     kind = f"TYPEOF({cell})"
     text = f'CAST({cell} AS TEXT) COLLATE "binary"'

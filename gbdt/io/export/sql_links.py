@@ -38,20 +38,23 @@ def sql_exp(x: str) -> str:
 def softmax_steps(scores: list[str]) -> list[Step]:
     """Find the largest score m0, ten at a time, and then the softmax's divisor z."""
     steps = []
-    rivals = scores
-    while len(rivals) > 1:
-        groups = [rivals[i : i + 10] for i in range(0, len(rivals), 10)]
+    candidates = scores
+    while len(candidates) > 1:
+        groups = [candidates[i : i + 10] for i in range(0, len(candidates), 10)]
         steps.append({f"m{g}": sql_max(group) for g, group in enumerate(groups)})
-        rivals = list(steps[-1])
-    (largest,) = rivals
+        candidates = list(steps[-1])
+    (largest,) = candidates
     divisor = chain([sql_exp(f"{score} - {largest}") for score in scores])
     return [*steps, {"m0": largest, "z": divisor}]
 
 
 def sql_max(names: list[str]) -> str:
     """SQLite calls this MAX and the others GREATEST, but all know CASE."""
-    later = [(name, names[i + 1 :]) for i, name in enumerate(names)]
-    return sql_case([([f"{a} >= {b}" for b in rest], f"{a}") for a, rest in later])
+    branches = []
+    for i, name in enumerate(names):
+        is_largest = [f"{name} >= {later}" for later in names[i + 1 :]]
+        branches.append((is_largest, name))
+    return sql_case(branches)
 
 
 Terms = NDArray[np.object_]  # a Term for each output; operators act on each

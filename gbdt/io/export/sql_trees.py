@@ -41,7 +41,8 @@ def sql_question(tree: Tree, node: int, column: Column, left: bool) -> str:
     if column.size:
         codes = set(left_codes(tree, node, column.size))
         sides = [(code in codes) == left for code in range(column.size)] + [nulls_too]
-        return f"SUBSTR('{''.join('ny'[int(s)] for s in sides)}', {x}, 1) = 'y'"
+        letters = "".join("y" if on_this_side else "n" for on_this_side in sides)
+        return f"SUBSTR('{letters}', {x}, 1) = 'y'"
     test = f"{x} {'<=' if left else '>'} {sql_number(tree.threshold[node])}"
     if tree.threshold[node] == np.inf:  # the engines share no way to write infinity
         test = f"{x} {'=' if left else '<>'} {x}"
@@ -50,7 +51,7 @@ def sql_question(tree: Tree, node: int, column: Column, left: bool) -> str:
     return f"({test}) IS NOT FALSE" if nulls_too else test
 
 
-MAX_CASES = 8  # within one another; SQLite 3.40 can parse only a few more
+MAX_CASES = 8  # the deepest nesting; SQLite 3.40 can parse only a little more
 Branches = list[tuple[list[str], str]]  # conditions, and the result if all hold
 
 
@@ -62,6 +63,7 @@ def sql_case(branches: Branches) -> str:
 
 
 def sql_tree(tree: Tree, rate: float, columns: list[Column]) -> str:
+    """Write a tree as a CASE, in which only the smaller child of a split is nested."""
     leaves = np.ones(len(tree.left), np.int64)  # how many lie below each node
     for node in np.flatnonzero(tree.left >= 0)[::-1]:
         leaves[node] = leaves[tree.left[node]] + leaves[tree.right[node]]

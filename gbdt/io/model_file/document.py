@@ -77,14 +77,16 @@ def rules_document(rules: InputRules) -> dict[str, Any]:
 
 FORMAT = "gbdt"
 VERSION = 3
-ESTIMATORS: dict[type, list[str]] = {  # and what each records about its fit
-    GBDTRegressor: ["train_score_", "validation_score_", "_seed"],
-    GBDTClassifier: ["train_score_", "validation_score_", "_seed"],
+FIT_RECORDS = ["train_score_", "validation_score_", "_seed"]
+# The estimators that can be saved, and the attributes in which each records its fit.
+ESTIMATORS: dict[type, list[str]] = {
+    GBDTRegressor: FIT_RECORDS,
+    GBDTClassifier: FIT_RECORDS,
     GBDTRegressorCV: ["cv_loss_", "cv_results_"],
     GBDTClassifierCV: ["cv_loss_", "cv_results_"],
+    GBDTRanker: FIT_RECORDS,
+    GBDTSurvival: [*FIT_RECORDS, "event_times_", "log_hazard_"],
 }
-ESTIMATORS[GBDTRanker] = ESTIMATORS[GBDTRegressor]
-ESTIMATORS[GBDTSurvival] = [*ESTIMATORS[GBDTRegressor], "event_times_", "log_hazard_"]
 ADVICE_BY_FIELD = {  # for a value that cannot be saved
     "loss": "A loss of your own is code: keep this model with pickle.",
     "cv": "Prediction does not need it: call model.set_params(cv=5) and save again.",

@@ -74,7 +74,7 @@ def read_task(document: Any, estimator: Any, decode: Decoder) -> Task:
     return Task(schema, loss, classes)
 
 
-def is_sound(name: str, value: Any, rounds: int) -> bool:
+def is_valid_record(name: str, value: Any, rounds: int) -> bool:
     """Check one of the records that an estimator keeps about its fit."""
     if name == "_seed":  # with it, a warm start holds out the same rows
         return value is None or (type(value) is int and value >= 0)
@@ -106,7 +106,9 @@ def read_model(document: Any) -> Any:
     for name in ESTIMATORS[type(estimator)] + scored:
         with error_context(name):
             value = decode(entry(records, name.strip("_")))
-            require(is_sound(name, value, estimator.n_estimators_), "it is malformed")
+            require(
+                is_valid_record(name, value, estimator.n_estimators_), "it is malformed"
+            )
         setattr(estimator, name, value)
     if hasattr(estimator, "log_hazard_"):
         paired = len(estimator.log_hazard_) == len(estimator.event_times_) > 0
@@ -121,17 +123,14 @@ FOREIGN = (
 )
 
 
-def no_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
-
-
-ADDED: dict[str, Any] = {"derived": []}  # fields since version 1, and their defaults
 
 
 def parse_document(content: bytes) -> Any:
     """Return the document, if it is one of ours and of a version that we know."""
     try:
-        document = json.loads(content, parse_constant=no_constant)
+        document = json.loads(content, parse_constant=refuse_constant)
     except RecursionError:
         raise ValueError(f"values are nested more than {MAX_NESTING} deep.") from None
     except ValueError as error:
@@ -150,9 +149,10 @@ def parse_document(content: bytes) -> Any:
     if version == 1:  # whose estimators derived no features
         entry(document, "parameters", dict).setdefault("derived_features", None)
     plain = not entry(document, "estimator", str).endswith("CV")
-    if version < 3 and plain:  # a parameter that is left out has its default of then
+    if version < 3 and plain:  # in those versions, this was the default
         entry(document, "parameters", dict).setdefault("max_leaf_nodes", 31)
-    return ADDED | document
+    document.setdefault("derived", [])
+    return document
 
 
 @collector_paused()

@@ -25,7 +25,7 @@ def require(condition: Any, complaint: str) -> None:
 
 @contextmanager
 def error_context(place: str) -> Iterator[None]:
-    """Say where a fault lies. Python's and NumPy's own refusals count as faults."""
+    """Turn an error about bad input into a ValueError that names its place."""
     try:
         yield
     except (ValueError, TypeError, ArithmeticError) as error:
@@ -33,12 +33,14 @@ def error_context(place: str) -> Iterator[None]:
 
 
 def entry(record: Any, name: str, *types: type) -> Any:
+    """Return a field that must be present and, if types are given, of one of them."""
     require(isinstance(record, dict) and name in record, f"{name!r} is absent")
     require(not types or type(record[name]) in types, f"{name!r} has the wrong type")
     return record[name]
 
 
 def entries(record: Any, name: str, *types: type) -> list[Any]:
+    """Return a field that must be a list of items of these types."""
     found: list[Any] = entry(record, name, list)
     right = set(map(type, found)) <= set(types)
     require(right, f"{name!r} has an item of the wrong type")
@@ -157,15 +159,15 @@ def read_column(record: Any, decode: Decoder) -> Column:
         setattr(column, flag, entry(record, flag, bool))
     if "resolution" in record:
         column.resolution = entry(record, "resolution", int)
-        sound = kind in ("date", "duration") and column.resolution in RESOLUTIONS
-        require(sound, "its resolution does not suit it")
+        valid = kind in ("date", "duration") and column.resolution in RESOLUTIONS
+        require(valid, "its resolution does not suit it")
     if "zone" in record:
         require(kind == "date", "only dates have a zone")
         column.zone = read_zone(entry(record, "zone", dict))
     if "missing_range" in record:
         span = floats(entry(record, "missing_range", list), "missing_range").tolist()
-        sound = kind == "number" and len(span) == 2 and span[0] <= span[1]
-        require(sound, "its missing_range does not suit it")
+        valid = kind == "number" and len(span) == 2 and span[0] <= span[1]
+        require(valid, "its missing_range does not suit it")
         column.missing_range = span[0], span[1]
     shared = pooled or column.other
     require(not (column.ordered and shared), "ordered levels cannot be pooled")

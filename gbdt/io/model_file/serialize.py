@@ -19,9 +19,17 @@ from gbdt.estimators.lambdarank import LambdaRank
 from gbdt.losses.base import Loss
 from gbdt.losses.built_in import LOSSES
 
-SPLITTERS = ["KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"]
-SPLITTERS += ["ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"]
-SPLITTERS += ["TimeSeriesSplit", "LeaveOneGroupOut"]
+SPLITTERS = [
+    "KFold",
+    "StratifiedKFold",
+    "GroupKFold",
+    "StratifiedGroupKFold",
+    "ShuffleSplit",
+    "StratifiedShuffleSplit",
+    "GroupShuffleSplit",
+    "TimeSeriesSplit",
+    "LeaveOneGroupOut",
+]
 CLASSES: dict[str, Any] = LOSSES | {"LambdaRank": LambdaRank}
 CLASSES |= {name: getattr(model_selection, name) for name in SPLITTERS}
 
@@ -100,7 +108,7 @@ MAX_ARRAY_BYTES = 2**28  # for all the tagged arrays of a file together
 class Decoder:
     """The inverse of `to_json`. It builds only the types named here."""
 
-    room: int = MAX_ARRAY_BYTES
+    room: int = MAX_ARRAY_BYTES  # the bytes that further arrays may still take
 
     def __call__(self, data: Any, depth: int = 0) -> Any:
         if depth > MAX_NESTING:
@@ -123,7 +131,7 @@ class Decoder:
         self.room -= np.dtype(dtype).itemsize * len(items)
         if self.room < 0:
             raise ValueError(f"its arrays need more than {MAX_ARRAY_BYTES:,} bytes")
-        plain = {bool, int, float, str, bytes, type(None)}  # a Decimal can be vast
+        plain = {bool, int, float, str, bytes, type(None)}  # a Decimal could be huge
         if dtype != "object" and not set(map(type, items)) <= plain:
             raise ValueError(f"an array's items do not fit its dtype, {dtype}")
         with np.errstate(over="raise"):
@@ -134,6 +142,7 @@ class Decoder:
 
 
 def instance(name: str, arguments: dict[str, Any]) -> Any:
+    """Build a loss or a splitter from its name and its arguments."""
     if name not in CLASSES:
         raise ValueError(f"{name[:40]!r} is not a class that a model file may name")
     if issubclass(CLASSES[name], Loss):
@@ -145,6 +154,7 @@ def instance(name: str, arguments: dict[str, Any]) -> Any:
 
 
 def rebuild(name: str, content: Any) -> Any:
+    """Build any other tagged value from its tag and its decoded content."""
     readers = {kind.__name__: read for kind, (_, read) in SPELLINGS.items()}
     containers = {kind.__name__: kind for kind in (tuple, set, frozenset, dict)}
     match name, content:
