@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gbdt.drawing import Drawing, dot_text, lay_out
 
 INK, FAINT = "#222222", "#666666"
+POINTS_PER_INCH = 72  # Graphviz gives places in points, but sizes in inches
 
 
 class Box(NamedTuple):
@@ -22,12 +23,16 @@ class Box(NamedTuple):
 
 
 def text_width(text: str, size: float) -> float:
-    """Estimate a width from above. Chinese and its neighbours are twice as wide."""
+    """Estimate a width generously. East Asian characters are wider than the rest."""
     return size * sum(0.62 if letter < "\u1100" else 1.0 for letter in text)
 
 
 class Canvas:
-    """Lets `dot` place a strict graph's boxes, empties them, and draws among them."""
+    """A graph whose boxes have been placed, so that we can draw and write among them.
+
+    The graph must be strict: then naming an arrow again changes it, and adds no second
+    one. Each box is pinned where `dot` put it, and loses its label.
+    """
 
     def __init__(self, graph: Drawing) -> None:
         self.graph = graph
@@ -37,7 +42,8 @@ class Canvas:
         self.frame = Box(*map(float, layout["bb"].split(",")))
         for node in layout["objects"]:
             x, y = map(float, node["pos"].split(","))
-            dx, dy = 36 * float(node["width"]), 36 * float(node["height"])  # inches
+            dx = POINTS_PER_INCH * float(node["width"]) / 2
+            dy = POINTS_PER_INCH * float(node["height"]) / 2
             self.boxes[node["name"]] = Box(x - dx, y - dy, x + dx, y + dy)
             pinned = {key: node[key] for key in ("pos", "width", "height")}
             graph.node(node["name"], "", **pinned)
@@ -48,8 +54,14 @@ class Canvas:
         graph.attr("node", shape="plain", style="solid")
 
     def pen(self, colour: str, width: float = 1, style: str = "solid") -> None:
-        settings = [("c", colour), ("C", colour), ("S", style)]
-        for code, value in [*settings, ("S", f"setlinewidth({width})")]:
+        """Set the look of the shapes that follow."""
+        settings = [
+            ("c", colour),  # of lines
+            ("C", colour),  # of fills
+            ("S", style),
+            ("S", f"setlinewidth({width})"),
+        ]
+        for code, value in settings:
             self.shapes.append(f"{code} {len(value)} -{value}")
 
     def dot(self, x: float, y: float, radius: float) -> None:
@@ -67,9 +79,8 @@ class Canvas:
         self, x: float, y: float, text: str, size: float = 8, **style: str
     ) -> None:
         """Centre one line of text on a point."""
-        self.put_label(
-            x, y, dot_text([text], len(text) + 1), fontsize=str(size), **style
-        )
+        unwrapped = dot_text([text], len(text) + 1)
+        self.put_label(x, y, unwrapped, fontsize=str(size), **style)
 
     def put_label(self, x: float, y: float, label: str, **style: str) -> None:
         """Centre on a point a label that has been through `dot_text`."""

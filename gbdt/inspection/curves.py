@@ -13,9 +13,9 @@ def plot_learning_curve(model: Any, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : GBDTRegressor or GBDTClassifier
-        A fitted model. If it was fitted with validation rows, their loss is shown too,
-        and its ``scoring``, if it has one, on a second axis.
+    model : GBDTRegressor, GBDTClassifier, GBDTRanker or GBDTSurvival
+        A fitted model. If it had validation rows, their loss is shown too. If it has
+        a ``scoring``, that is shown on a second axis.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default, in a new figure.
 
@@ -43,9 +43,11 @@ def plot_learning_curve(model: Any, ax: Axes | None = None) -> Axes:
         ax.axvline(kept, color="grey", ls=":", label=f"kept: {kept} rounds")
     ax.set(xlabel="round", ylabel="mean loss")
     lines = list(ax.lines)
-    if len(metric := getattr(model, "validation_metric_", [])):
-        scoring, right = model.scoring, ax.twinx()
-        right.set_ylabel(name := scoring if isinstance(scoring, str) else "metric")
+    metric = getattr(model, "validation_metric_", [])
+    if len(metric):
+        name = model.scoring if isinstance(model.scoring, str) else "metric"
+        right = ax.twinx()
+        right.set_ylabel(name)
         right.spines.right.set_visible(True)
         rounds = range(1, len(metric) + 1)
         lines += right.plot(rounds, metric, "C2-.", label=f"validation {name}")

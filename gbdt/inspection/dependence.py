@@ -78,9 +78,9 @@ class PartialDependence:
     def to_frame(self) -> Any:
         """Return a data frame of pandas, with a row for each value.
 
-        If the model is additive in the column, the frame also has the ``effect``, and
-        for a number or a time the interval in which it holds: ``above`` one threshold,
-        and ``up_to`` the next, which is included.
+        If the model is additive in the column, the frame also has the ``effect``. For
+        a number or a time it then gives the interval in which that effect holds, from
+        ``above`` (excluded) to ``up_to`` (included).
         """
         import pandas as pd  # only this method needs it
 
@@ -91,9 +91,11 @@ class PartialDependence:
                 ends = np.append(ends, np.nan)[: len(self._grid)]  # NaN for "missing"
                 table[name] = decode_values(self._column, ends)
         for name, numbers in [("average", self.average), ("effect", self.effect)]:
-            if numbers is not None and numbers.ndim == 1:
+            if numbers is None:
+                continue
+            if numbers.ndim == 1:
                 table[name] = numbers
-            elif numbers is not None:
+            else:
                 outputs = self._names[1] or range(numbers.shape[1])
                 table |= {f"{name} {each}": x for each, x in zip(outputs, numbers.T)}
         return pd.DataFrame(table, pd.Index(self.values, name=self._column.name))
@@ -109,15 +111,20 @@ class PartialDependence:
             Where to draw; by default, in a new figure.
         """
         ax = ax or plt.subplots(layout="constrained")[1]
-        column, (quantity, outputs) = self._column, self._names
+        column = self._column
+        quantity, outputs = self._names
         averages = self.average.reshape(len(self._grid), -1)
         moving = np.argsort(-np.ptp(averages, axis=0), kind="stable")
         shown = np.sort(moving[:MOST_OUTPUTS])
-        averages, label = averages[:, shown], f"mean {brief(quantity, 36)}"
+        averages = averages[:, shown]
+        label = f"mean {brief(quantity, 36)}"
         if column.kind == "category":
             same = [np.isclose(self._seen, x, 0, equal_nan=True) for x in self._grid]
             rows = np.argsort(-np.sum(same, axis=1), kind="stable")[:MOST_LEVELS]
-            rows = rows[np.argsort(rows if column.ordered else -averages[rows, 0])]
+            if column.ordered:
+                rows = np.sort(rows)
+            else:
+                rows = rows[np.argsort(-averages[rows, 0])]
             lines = draw_levels(ax, column.name, [*self.values[rows]], averages[rows])
             ax.set_xlabel(label, **AS_TEXT)
         else:
@@ -132,7 +139,11 @@ GRID_SIZE = 50
 
 
 def choose_grid(column: Column, seen: Floats, cuts: Floats | None) -> Floats:
-    """Choose the values. If there are `cuts`, even none, they must cover every case."""
+    """Choose the values to try.
+
+    `cuts` is None unless the model is additive in the column. If it is additive, the
+    values must cover every case: each step, or each level and then any other level.
+    """
     if column.kind == "category":
         grid = level_grid(column, seen)
         if cuts is not None and column.other:
@@ -150,11 +161,12 @@ def choose_grid(column: Column, seen: Floats, cuts: Floats | None) -> Floats:
 def additive_effect(
     probe: Probe, rows: Floats, weight: Floats, position: int, grid: Floats
 ) -> Floats:
-    """Return what each value adds to the raw score. Any one row can show that."""
+    """Return what each value adds to the raw score, with a mean of 0 over the rows."""
+    # The differences between values are the same in every row, so one row shows them.
     copies = rows[np.zeros(len(grid), np.int64)]
     at_grid = probe.raw(with_column(copies, position, grid))
     first = with_column(rows, position, grid[0])
-    above_first = np.average(probe.raw(rows) - probe.raw(first), 0, weight)
+    above_first = np.average(probe.raw(rows) - probe.raw(first), axis=0, weights=weight)
     return np.asarray(at_grid - at_grid[0] - above_first)
 
 
@@ -180,10 +192,10 @@ def partial_dependence(
     column : str or int
         The name or the position of one of the model's columns.
     values : list, optional
-        The values to try. By default, they are a category's levels (at most the 255
-        commonest in X), or up to 50 of the column's own values, and then a missing
-        value if X or the training rows had one. If the trees that ask about the column
-        ask about nothing else, there is a value for each step of its exact shape.
+        The values to try. The default is up to 50 of the column's own values, or for a
+        category its levels (at most the 255 commonest in X). A missing value is added
+        if X or the training rows had one. If the trees that ask about the column ask
+        about nothing else, there is a value for each step of its exact shape.
     sample_weight : array or series, optional
         The weight of each row in the mean.
 
@@ -201,7 +213,8 @@ def partial_dependence(
     (['Lima', 'Oslo'], array([25., 15.]))
     """
     check_fitted(model)
-    schema, table = model.schema_.source, read_table(X)
+    schema = model.schema_.source
+    table = read_table(X)
     position = resolve_feature(schema.names, column, "The argument `column`")
     check_alignment(compare_index(X, sample_weight=sample_weight))
     weight = read_weights(sample_weight, "sample_weight", len(table.data))
@@ -209,16 +222,17 @@ def partial_dependence(
         table.keep = weight > 0
     rows = schema.encode(table)
     weight = weight[weight > 0] if len(weight) else np.ones(len(rows))
-    known, probe = schema.columns[position], Probe(model)
+    chosen = schema.columns[position]
+    probe = Probe(model)
     seen = dense(rows[:, [position]])[:, 0].astype(np.float64)
 
     cuts = additive_cuts(model, position)
     if values is None:
-        grid = choose_grid(known, seen, cuts)
+        grid = choose_grid(chosen, seen, cuts)
     else:
-        grid = encode_values(known, values)
+        grid = encode_values(chosen, values)
     average = probe.averages(rows, weight, position, grid)
-    found = PartialDependence(average, known, grid, seen, prediction_names(model))
+    found = PartialDependence(average, chosen, grid, seen, prediction_names(model))
     if cuts is not None:
         found.effect = additive_effect(probe, rows, weight, position, grid)
         found._cuts = cuts if values is None else np.empty(0)

@@ -29,10 +29,10 @@ def lay_out_axis(ax: Axes, column: Column, places: Floats) -> NDArray[Any]:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     elif column.kind == "duration":
         longest = np.abs(places).max(initial=0)
-        unit = next(
-            (u for u, size in DURATIONS.items() if longest > 3 * size), "seconds"
-        )
-        shown, label = places / DURATIONS[unit], f"{label} ({unit})"
+        fitting = [unit for unit, size in DURATIONS.items() if longest > 3 * size]
+        unit = fitting[0] if fitting else "seconds"
+        shown = places / DURATIONS[unit]
+        label = f"{label} ({unit})"
     ax.set_xlabel(label, **AS_TEXT)
     return shown
 
@@ -41,15 +41,17 @@ def draw_curves(
     ax: Axes, column: Column, grid: Floats, averages: Floats, cuts: Floats
 ) -> list[Any]:
     """Draw a curve for each column of `averages`: as steps, if there are cuts."""
-    order = np.argsort(grid)[: np.isfinite(grid).sum()]
+    order = np.argsort(grid)[: np.isfinite(grid).sum()]  # NaN sorts last
     places, heights = grid[order], averages[order]
     style: dict[str, Any] = {"marker": "o", "markersize": 3}
     if len(cuts):
         places = np.r_[places[0], cuts, places[-1]]
-        heights, style = np.r_[heights, heights[-1:]], {"drawstyle": "steps-post"}
+        heights = np.r_[heights, heights[-1:]]
+        style = {"drawstyle": "steps-post"}
     lines = ax.plot(lay_out_axis(ax, column, places), heights, **style)
-    for missing in averages[np.isnan(grid)][:1]:
-        for line, height in zip(lines, missing):
+    if np.isnan(grid).any():
+        when_missing = averages[np.isnan(grid)][0]
+        for line, height in zip(lines, when_missing):
             ax.axhline(height, color=line.get_color(), linestyle=":", linewidth=1.2)
         ax.set_title("dotted: when it is missing", loc="right", fontsize="small")
     return list(lines)

@@ -20,8 +20,9 @@ from gbdt.tree import Floats, Ints
 
 def new_axes(lines: int, names: list[str]) -> Axes:
     """Make a figure with room for so many lines, and for the longest name."""
-    size = (max(7.2, 4.6 + 0.08 * max(map(len, names))), max(3, 0.8 + 0.3 * lines))
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    width = max(7.2, 4.6 + 0.08 * max(map(len, names)))
+    height = max(3, 0.8 + 0.3 * lines)
+    return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 @dataclass(eq=False, repr=False)
@@ -58,7 +59,7 @@ class Explanation:
     data: NDArray[Any]
     feature_names: list[str]
     output_names: list[str]
-    _numbers: Floats  # the rows again, with NaN for all that has no order
+    _numbers: Floats  # the rows again, for the colours; NaN in place of a level
     _units: Units = Units("score")
     _outcomes: Floats | None = None  # after the link, shaped (rows, outputs)
     _base_outcomes: Floats | None = None  # the same for the base, with no offset
@@ -120,12 +121,15 @@ class Explanation:
         """Put the base, each step and the row's score in the user's units."""
         if self._outcomes is None or self._base_outcomes is None:
             return []
-        units, outcome = self._units, float(self._outcomes[row, output])
-        first, last = units.result(self._base_outcomes[output]), units.result(outcome)
+        units = self._units
+        outcome = float(self._outcomes[row, output])
+        first = units.result(self._base_outcomes[output])
+        last = units.result(outcome)
         scale = float(np.abs(steps).max())
         if not units.multiplied:  # say it only if the link changes the score
-            same = np.isclose(outcome, base + steps.sum(), 1e-12, 1e-9 * scale)
-            return [] if same else [""] * (len(steps) + 1) + [last]
+            if np.isclose(outcome, base + steps.sum(), rtol=1e-12, atol=1e-9 * scale):
+                return []
+            return ["", *[""] * len(steps), last]
         if len(self.output_names) > 1:  # a feature moves the other classes too
             return [first, *[""] * len(steps), last]
         effects = [units.effect(step, scale) for step in steps]
@@ -146,8 +150,9 @@ class Explanation:
     ) -> Axes:
         """Plot the way from the base value to one row's score, a feature at a time.
 
-        Under a link, the plot ends with the probability or the rate. If the model has
-        one score, each bar also gives its factor. An offset has the last bar.
+        If the score stands for a probability or a rate, the plot gives that too, and
+        each bar says by what factor it multiplies the odds or the rate. With three or
+        more classes there are no factors. An offset has the last bar.
 
         Parameters
         ----------
@@ -172,15 +177,18 @@ class Explanation:
         names = [
             f"{brief(self.feature_names[j])} = {cell_text(given[j])}" for j in shown
         ]
-        steps, rest = values[shown], values[np.setdiff1d(features, shown)]
+        steps = values[shown]
+        rest = values[np.setdiff1d(features, shown)]
         if len(rest):
-            names.append(f"{len(rest)} other feature{'s' * (len(rest) > 1)}")
+            noun = "feature" if len(rest) == 1 else "features"
+            names.append(f"{len(rest)} other {noun}")
             steps = np.append(steps, rest.sum())
         base = np.ravel(self.base_values[int(row)])[output]
         if self._offset is not None:
             offset = float(given[self._offset])
             names.append(f"{brief(self.feature_names[self._offset])} (offset)")
-            base, steps = base - offset, np.append(steps, offset)
+            base = base - offset
+            steps = np.append(steps, offset)
         remarks = self._remarks(int(row), output, base, steps)
         ax = ax or new_axes(len(steps) + 2, names)
         waterfall(ax, base, steps, names, self.output_names[output], remarks)
@@ -216,6 +224,7 @@ class Explanation:
         data = dense(self.data).copy()
         for column in data.T:  # shap sorts a column, so text must not mix with NaN
             if any(isinstance(cell, str) for cell in column):
+                # Only NaN differs from itself.
                 column[:] = [str(x) if x == x else "(missing)" for x in column]
         outputs = self.output_names if self.values.ndim == 3 else None
         names = {"feature_names": self.feature_names, "output_names": outputs}
@@ -249,13 +258,13 @@ def explain(model: Any, X: Any) -> Explanation:
 
     For each row, ``base_values + values.sum(axis=1)`` is the raw score: a
     classifier's `decision_function`, the logarithm of the prediction under Poisson,
-    gamma or Tweedie loss, and otherwise the prediction (several quantiles unsorted).
-    A row's offset is part of its base value.
+    gamma or Tweedie loss, and otherwise the prediction. For several quantiles it is
+    the predictions before they are sorted. A row's offset is part of its base value.
 
     Without derived features, these are the exact Shapley values of the columns. With
-    them, each feature's exact value is added to the column that it came from, or half
-    to each of two. The total is kept, but such a sum can differ from the Shapley value
-    of the column taken as a whole.
+    them, each feature's exact value is added to the column that it came from, or split
+    equally between its two columns. The total is kept, but such a sum can differ from
+    the Shapley value of the column taken as a whole.
 
     Parameters
     ----------
@@ -282,7 +291,8 @@ def explain(model: Any, X: Any) -> Explanation:
     schema, table = model.schema_, read_table(X)
     matrix = schema.encode(table)
     values, base = shapley_values(model.ensembles_, matrix, model.n_jobs)
-    values, matrix = schema.credit_columns(values), matrix[:, : len(schema.columns)]
+    values = schema.credit_columns(values)
+    matrix = matrix[:, : len(schema.columns)]  # without the derived features
     outputs = [score_name(model, output) for output in range(len(base))]
     bases = np.tile(base, (len(matrix), 1))
     if schema.offset is not None:
@@ -290,8 +300,8 @@ def explain(model: Any, X: Any) -> Explanation:
     outcomes = after_link(model, bases + values.sum(axis=1))
     if len(outputs) == 1:
         values, bases = values[:, :, 0], bases[:, 0]
-    levelled = [column.size > 0 for column in schema.columns]
-    numbers = np.where(levelled, np.nan, matrix) if any(levelled) else matrix.copy()
+    has_levels = [column.size > 0 for column in schema.columns]
+    numbers = np.where(has_levels, np.nan, matrix) if any(has_levels) else matrix.copy()
     data = as_given(schema, table, matrix)
     return Explanation(
         values,

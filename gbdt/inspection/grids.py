@@ -22,9 +22,8 @@ def number_grid(values: Floats, size: int) -> Floats:
         return distinct
     places = (np.arange(size // 2) + 0.5) / (size // 2)
     by_rows = np.quantile(finite, places, method="nearest")
-    by_values = np.quantile(
-        distinct, np.linspace(0.01, 0.99, size // 2), method="lower"
-    )
+    places = np.linspace(0.01, 0.99, size // 2)
+    by_values = np.quantile(distinct, places, method="lower")
     return np.union1d(by_rows, by_values)
 
 
@@ -40,9 +39,9 @@ def level_grid(column: Column, codes: Floats) -> Floats:
 
 
 def additive_cuts(model: Any, position: int) -> Floats | None:
-    """Return the column's thresholds, or None if its effect is no simple table.
+    """Return the column's thresholds if the model is additive in it, or else None.
 
-    It is one if the trees that ask about the column ask about nothing else.
+    It is additive if the trees that ask about the column ask about nothing else.
     """
     schema = model.schema_
     if schema.columns[position].offset or schema.columns[position].pooled:
@@ -64,10 +63,10 @@ def step_grid(values: Floats, cuts: Floats) -> Floats:
     """Return a value from each interval between the cuts: a row's, if any is there."""
     known = np.sort(values[np.isfinite(values)])
     by_step = np.split(known, np.searchsorted(known, cuts, "right"))
-    lows, highs = (
-        np.r_[-np.inf, cuts],
-        np.r_[cuts, cuts[-1] + max(1, abs(cuts[-1]) / 1e9)],
-    )
+    beyond = cuts[-1] + max(1, abs(cuts[-1]) / 1e9)  # 1 is lost on a huge number
+    lows = np.r_[-np.inf, cuts]
+    highs = np.r_[cuts, beyond]
+    # For an interval with no row, prefer a whole number.
     made_up = np.where(np.floor(highs) > lows, np.floor(highs), highs)
     return np.array(
         [own[len(own) // 2] if len(own) else x for own, x in zip(by_step, made_up)]

@@ -17,7 +17,8 @@ UP, DOWN, NEUTRAL = "#d55e00", "#0072b2", "#8a8a8a"
 
 def brief(text: str, width: int = 32) -> str:
     """Fit a name on one short line. Both ends stay, as either may tell it apart."""
-    text, half = visible(text), width // 2
+    text = visible(text)
+    half = width // 2
     return text if len(text) <= width else f"{text[:half]}…{text[1 - half :]}"
 
 
@@ -38,12 +39,14 @@ def amount(x: float, scale: float, sign: str = "") -> str:
 
 
 def largest(sizes: Floats, count: int) -> Ints:
+    """Return the positions of the `count` largest sizes, the largest first."""
     if not isinstance(count, int | np.integer) or count < 1:
         raise ValueError(f"max_display must be 1, 2, 3, ..., not {count!r}.")
     return np.argsort(-sizes, kind="stable")[:count]
 
 
 def name_lines(ax: Axes, names: Sequence[str], xlabel: str) -> None:
+    """Label the horizontal lines of a plot, with the first at the top."""
     ax.set_yticks(range(len(names)), names, **AS_TEXT)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.set_xlabel(xlabel, **AS_TEXT)
@@ -56,12 +59,12 @@ def make_room(ax: Axes, notes: Sequence[Annotation], low: float) -> None:
     for note in notes:
         note.set_in_layout(False)
     ax.figure.figure.draw_without_rendering()  # a subfigure cannot draw itself
-    widths = np.array([note.get_window_extent().width for note in notes])
-    widths /= ax.get_window_extent().width
+    frame = ax.get_window_extent().width  # `widths`, `gap` and `room` are parts of it
+    widths = np.array([note.get_window_extent().width for note in notes]) / frame
     shrink = min(1.0, 0.6 / widths.max())  # in a narrow frame, leave room for bars
     for note in notes:
         note.set_fontsize(shrink * float(note.get_fontsize()))
-    gap = 14 / 72 * ax.figure.dpi / ax.get_window_extent().width
+    gap = 14 / 72 * ax.figure.dpi / frame  # 14 points
     reaches = np.array([note.xy[0] for note in notes]) - low
     room = np.maximum(0.96 - gap - shrink * widths, 0.05)
     span = float(np.max(reaches / room)) or abs(low) or 1.0
@@ -81,16 +84,18 @@ def waterfall(
     There may be a remark for the base, for each step and for the score.
     """
     totals = base + np.concatenate([[0], np.cumsum(steps)])
-    lines, scale = np.arange(1, len(steps) + 1), float(np.abs(steps).max())
+    lines = np.arange(1, len(steps) + 1)
     ax.barh(lines, steps, 0.65, totals[:-1], color=np.where(steps > 0, UP, DOWN))
     joints = np.arange(len(totals))
     ax.vlines(totals, joints, joints + 1, NEUTRAL, lw=0.8)
     ax.plot(totals[[0, -1]], [0, len(totals)], "o", color=NEUTRAL)
     ends = [totals[0], *np.maximum(totals[:-1], totals[1:]), totals[-1]]
+    scale = float(np.abs(steps).max())
     notes = [amount(step, scale, "+") for step in steps]
     notes = [amount(base, scale), *notes, amount(totals[-1], scale)]
     for line, remark in enumerate(remarks):
-        notes[line] += f" ({remark})" if remark else ""
+        if remark:
+            notes[line] += f" ({remark})"
     beside: dict[str, Any] = {"textcoords": "offset points", "va": "center"}
     written = [
         ax.annotate(note, (end, line), (6, 0), **beside, **AS_TEXT)
@@ -114,8 +119,8 @@ def spread(x: Floats, low: float, high: float) -> Floats:
 def rank_colours(x: Floats) -> Floats:
     """Place each number between 0 and 1 by its rank, so that no outlier matters."""
     known = np.sort(x[~np.isnan(x)])
-    twice = np.searchsorted(known, x, "left") + np.searchsorted(known, x, "right")
-    return np.where(np.isnan(x), np.nan, twice / max(2 * len(known), 1))
+    rank = (np.searchsorted(known, x, "left") + np.searchsorted(known, x, "right")) / 2
+    return np.where(np.isnan(x), np.nan, rank / max(len(known), 1))
 
 
 def swarms(

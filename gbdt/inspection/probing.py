@@ -29,7 +29,7 @@ class Probe:
             Column(feature.name, "number", gaps=True, offset=feature.offset)
             for feature in self.schema.features
         ]
-        self.twin = copy(model)
+        self.twin = copy(model)  # with the same trees, but reading plain numbers
         self.twin.schema_ = Schema(numbers, named=False)
 
     def raw(self, rows: Floats) -> Floats:
@@ -48,7 +48,7 @@ class Probe:
     ) -> Floats:
         """Return the mean prediction with the column set to each value of the grid."""
         answers = (self.predict(with_column(rows, position, value)) for value in grid)
-        return np.array([np.average(each, 0, weight) for each in answers])
+        return np.array([np.average(each, axis=0, weights=weight) for each in answers])
 
 
 def prediction_names(model: Any) -> tuple[str, list[str]]:

@@ -57,7 +57,7 @@ def read_scored_rows(
 
 
 def blend_member(model: Any, tree: int) -> tuple[int, float]:
-    """Return the first round and the share of the fit that a tree came from."""
+    """Find the fit in a blend that a tree came from: its first round, and its share."""
     first = 0
     if results := getattr(model, "cv_results_", None):
         for rounds, share in zip(results["n_estimators"], results["share"]):
@@ -76,19 +76,20 @@ def earlier_rounds(model: Any, tree: int, data: Dataset) -> Model:
         # Calibration moved the starts after the trees were grown.
         offset = data.plus_offset(np.zeros(len(data.y)))
         starts = model.loss_.start(data.y - offset, data.all_weights)
-    return [
-        Ensemble(start, e.trees[first:tree], [r / share for r in e.rates[first:tree]])
-        for start, e in zip(starts, model.ensembles_)
-    ]
+    earlier = []
+    for start, ensemble in zip(starts, model.ensembles_):
+        rates = [rate / share for rate in ensemble.rates[first:tree]]
+        earlier.append(Ensemble(start, ensemble.trees[first:tree], rates))
+    return earlier
 
 
 class Residuals(NamedTuple):
     """The rows of a `Dataset`, as one tree met them."""
 
     values: Floats  # the negative gradient
-    plain: bool  # is that simply the actual value minus the predicted one?
     summaries: dict[str, Floats]  # what a leaf reports the mean of, by name
-    fractions: bool  # are those means fractions of the rows?
+    fractions: bool = False  # are those means fractions of the rows?
+    plain: bool = False  # are the values simply actual minus predicted?
 
 
 def find_residuals(model: Any, data: Dataset, tree: int, output: int) -> Residuals:
@@ -98,17 +99,18 @@ def find_residuals(model: Any, data: Dataset, tree: int, output: int) -> Residua
     values = -loss.gradient(data.y, raw)[output]
 
     if loss.task == "survival":
-        return Residuals(values, False, {"had the event": data.y}, True)
+        return Residuals(values, {"had the event": data.y}, fractions=True)
     if loss.task == "ranking":
-        return Residuals(values, False, {"mean relevance": data.y}, False)
+        return Residuals(values, {"mean relevance": data.y})
     if loss.piecewise_linear:
         above = (data.y > raw[output]).astype(np.float64)
-        return Residuals(values, False, {"above the prediction": above}, True)
-    actual, classifier = data.y, hasattr(model, "classes_")
+        return Residuals(values, {"above the prediction": above}, fractions=True)
+    actual = data.y
+    classifier = hasattr(model, "classes_")
     if classifier:  # of two classes, only the second has a score
         code = len(model.classes_) - len(raw) + output
         actual = (data.y == code).astype(np.float64)
     predicted = loss.mean(raw.copy())[output]
     plain = np.allclose(values, actual - predicted, atol=1e-9 * np.abs(values).max())
     summaries = {"actual": actual, "predicted so far": predicted}
-    return Residuals(values, bool(plain), summaries, classifier)
+    return Residuals(values, summaries, fractions=classifier, plain=bool(plain))

@@ -26,6 +26,7 @@ class Part(NamedTuple):
     end: float
 
     def place(self, rank: Floats) -> Floats:
+        """Turn ranks among these rows into fractions of the plot's width."""
         return self.start + (self.end - self.start) * rank / len(self.x)
 
 
@@ -36,8 +37,8 @@ def line_up(x: Floats, residual: Floats, weight: Floats, yes: Bools) -> list[Par
     missing = np.isnan(x)
     masks = [yes & missing, yes & ~missing, ~yes & ~missing, ~yes & missing]
     members = [order[mask[order]] for mask in masks if mask.any()]
-    least = [0.12 if missing[rows[0]] else 0.22 for rows in members]
-    widths = np.maximum([len(rows) / len(x) for rows in members], least)
+    min_widths = [0.12 if missing[rows[0]] else 0.22 for rows in members]
+    widths = np.maximum([len(rows) / len(x) for rows in members], min_widths)
     edges = np.r_[0, np.cumsum(widths)] / widths.sum()
     return [
         Part(bool(yes[rows[0]]), x[rows], residual[rows], weight[rows], start, end)
@@ -69,8 +70,10 @@ def value_text(column: Column, value: float, slack: float) -> str:
         return shortest(value, slack if np.isfinite(value) else 0)
     if column.zone:
         value = float(column.zone.local_time(np.array(value)))
-    coarse = (unit for unit in (DAY, MINUTE, SECOND) if unit <= 10 * slack)
-    return format_threshold(column.kind, value, next(coarse, column.resolution))
+    for unit in (DAY, MINUTE, SECOND):
+        if unit <= 10 * slack:
+            return format_threshold(column.kind, value, unit)
+    return format_threshold(column.kind, value, column.resolution)
 
 
 def axis_labels(
@@ -82,18 +85,21 @@ def axis_labels(
     slack = float(np.ptp(np.quantile(finite, [0.1, 0.9]))) / 100
     labels = []
     for part in parts:
-        values, firsts, counts = np.unique(part.x, True, return_counts=True)
+        values, firsts, counts = np.unique(
+            part.x, return_index=True, return_counts=True
+        )
         ranks = firsts + counts / 2
-        claims = (part.end - part.start) * counts / len(part.x)
+        priorities = (part.end - part.start) * counts / len(part.x)
         if column.kind != "category" and len(values) > 6:
             ticks = max(1, int(5 * (part.end - part.start)))
             ranks = (np.arange(ticks) + 0.5) * len(part.x) / ticks
             values = part.x[ranks.astype(int)]
-            claims = np.abs(part.place(ranks) - 0.5) / 10  # the outer ticks first
-        for value, place, claim in zip(values.tolist(), part.place(ranks), claims):
+            priorities = np.abs(part.place(ranks) - 0.5) / 10  # the outer ticks first
+        places = part.place(ranks)
+        for value, place, priority in zip(values.tolist(), places, priorities):
             # Rounding must not take a label to the other side of the cut.
             allowed = float(np.fmin(slack, abs(value - threshold) / 2))
-            labels.append((claim, float(place), value_text(column, value, allowed)))
+            labels.append((priority, float(place), value_text(column, value, allowed)))
     return [(place, text) for _, place, text in sorted(labels, reverse=True)]
 
 
@@ -104,7 +110,8 @@ def write_labels(
     taken: list[list[tuple[float, float]]] = [[] for _ in range(lines)]
     canvas.pen("#999999", 0.5)
     for place, text in labels:
-        tick, half = box.left + place * (box.right - box.left), text_width(text, 8) / 2
+        tick = box.left + place * (box.right - box.left)
+        half = text_width(text, 8) / 2
         x = min(max(tick, box.left - 20 + half), box.right + 10 - half)
         for line, others in enumerate(taken):
             if all(abs(x - other) > half + reach + 3 for other, reach in others):

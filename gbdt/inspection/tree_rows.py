@@ -10,7 +10,7 @@ from gbdt.data.column_schema import Column
 from gbdt.data.dataset import Dataset
 from gbdt.data.table import dense
 from gbdt.drawing import Drawing, dot_text, leaf_tint
-from gbdt.inspection.canvas import INK, Box, Canvas, text_width
+from gbdt.inspection.canvas import INK, POINTS_PER_INCH, Box, Canvas, text_width
 from gbdt.inspection.plots import amount, brief
 from gbdt.inspection.residuals import Residuals, blend_member, find_residuals
 from gbdt.inspection.split_plot import (
@@ -62,17 +62,21 @@ def leaf_notes(residuals: Residuals, data: Dataset, rows: Ints) -> list[str]:
 
 def subject(model: Any, output: int) -> str:
     """Name what the leaves of one output change."""
-    loss, units = model.loss_, units_of(model.loss_)
+    loss = model.loss_
+    units = units_of(loss)
     changed = units.multiplied or units.outcome
     if hasattr(model, "classes_"):
         label = model.classes_[-len(model.ensembles_) :][output]
         return f"the {changed} of class {brief(str(label), 60)}"
     if loss.quantile_levels:
         return f"the predicted {loss.quantile_levels[output]:g} quantile"
-    return f"the {changed}" + (f" of output {output}" if loss.output_shape else "")
+    if loss.output_shape:
+        return f"the {changed} of output {output}"
+    return f"the {changed}"
 
 
 def how_to_read(model: Any, tree: int, data: Dataset, residuals: Residuals) -> str:
+    """Write the key that stands below the tree."""
     per_dot = rows_per_dot(len(data.y))
     dot = "one row" if per_dot == 1 else f"the mean of about {per_dot:,} rows"
     first, _ = blend_member(model, tree)
@@ -106,10 +110,13 @@ class Card(NamedTuple):
 
     @property
     def label(self) -> str:
-        return dot_text([self.headline], max(34, int(2 * len(self.headline) ** 0.5)))
+        """The headline as DOT. A very long one is wrapped into wider lines."""
+        letters = max(34, int(2 * len(self.headline) ** 0.5))
+        return dot_text([self.headline], letters)
 
     @property
     def label_height(self) -> float:
+        # An escaped backslash before the letter n is not the end of a line.
         return LINE * self.label.replace("\\\\", "").count("\\n")
 
     def add_to(self, graph: Drawing, node: int, **style: str) -> None:
@@ -117,8 +124,12 @@ class Card(NamedTuple):
         width = max(text_width(note, 9) for note in self.notes) + 4
         height = self.label_height + NOTE_LINE * len(self.notes) + 14
         if self.has_plot:
-            width, height = PLOT_WIDTH, height + PLOT_HEIGHT + 32
-        inches = {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}"}
+            width = PLOT_WIDTH
+            height += PLOT_HEIGHT + 32
+        inches = {
+            "width": f"{width / POINTS_PER_INCH:.3f}",
+            "height": f"{height / POINTS_PER_INCH:.3f}",
+        }
         graph.node(str(node), self.label, fontname=BOLD, **inches, **style)
 
     def write(self, canvas: Canvas, box: Box) -> None:
@@ -173,30 +184,37 @@ def draw_with_rows(
     max_depth: int | None = None,
 ) -> Drawing:
     """Draw a tree with the rows of `read_scored_rows`."""
-    ensemble, units = model.ensembles_[output], units_of(model.loss_)
-    chosen, residuals = ensemble.trees[tree], find_residuals(model, data, tree, output)
+    ensemble = model.ensembles_[output]
+    chosen = ensemble.trees[tree]
+    residuals = find_residuals(model, data, tree, output)
     shown = list(walk(chosen, max_depth))
     reached = rows_by_node(chosen, data.X, [node for node, _, _ in shown])
     steps = ensemble.rates[tree] * chosen.value
     largest_step = float(np.abs(steps[chosen.leaves]).max())
 
-    graph, cards = empty_graph(len(shown)), {}
+    graph = empty_graph(len(shown))
+    cards = {}
     for node, parent, answers in shown:
-        rows, fill = reached[node], {}
+        rows = reached[node]
+        fill = {}
         if chosen.left[node] < 0:
-            effect = units.effect(steps[node], largest_step)
-            cards[node] = Card(effect, leaf_notes(residuals, data, rows), False)
+            effect = units_of(model.loss_).effect(steps[node], largest_step)
+            cards[node] = Card(
+                effect, leaf_notes(residuals, data, rows), has_plot=False
+            )
             fill = {"style": "filled,rounded", "fillcolor": leaf_tint(steps[node])}
         else:
             question = visible(model.schema_.describe(chosen, node))
             more = ", more below" if len(answers) == max_depth else ""
-            cards[node] = Card(question, [count_text(rows) + more], len(rows) > 0)
+            notes = [count_text(rows) + more]
+            cards[node] = Card(question, notes, has_plot=len(rows) > 0)
         pen = {"penwidth": "3"} if node in marked else {"color": "gray55"}
         cards[node].add_to(graph, node, **fill, **pen)
         if answers:
             graph.edge(str(parent), str(node), f" {answers[-1]} ", **pen)
 
-    canvas, per_dot = Canvas(graph), rows_per_dot(len(data.y))
+    canvas = Canvas(graph)
+    per_dot = rows_per_dot(len(data.y))
     for node, card in cards.items():
         box, rows = canvas.boxes[str(node)], reached[node]
         card.write(canvas, box)

@@ -1,5 +1,6 @@
 """Exact Shapley values of a sum of trees (library)."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class PathStats(NamedTuple):
 
 @kernel
 def trace_forest(forest: Forest, weight: Floats, paths: PathStats) -> None:
+    """Fill in `paths` for every node below a root."""
     for root, end in zip(forest.roots[:-1], forest.roots[1:]):
         for node in range(root, end):
             if forest.left[node] < 0:
@@ -47,10 +49,14 @@ def trace_forest(forest: Forest, weight: Floats, paths: PathStats) -> None:
                 above = parent
             left, right = root + forest.left[node], root + forest.right[node]
             total = weight[left] + weight[right]
+            distinct = paths.distinct[node]
+            if above == root:  # no question above asks about this feature
+                distinct += 1
             for child in (left, right):
                 share = weight[child] / total if total > 0 else 0.5
-                paths.parent[child], paths.earlier[child] = node - root, above - root
-                paths.distinct[child] = paths.distinct[node] + (above == root)
+                paths.parent[child] = node - root
+                paths.earlier[child] = above - root
+                paths.distinct[child] = distinct
                 paths.share[child] = share
                 paths.passing[child] = paths.passing[above] * share
                 paths.flow[child] = paths.flow[node] * share
@@ -58,7 +64,15 @@ def trace_forest(forest: Forest, weight: Floats, paths: PathStats) -> None:
 
 def path_stats(model: Model, forest: Forest) -> PathStats:
     weight = np.concatenate([tree.weight for each in model for tree in each.trees])
-    paths = PathStats(*np.zeros((3, len(weight)), np.int64), *np.ones((3, len(weight))))
+    nodes = len(weight)
+    paths = PathStats(
+        parent=np.zeros(nodes, np.int64),
+        earlier=np.zeros(nodes, np.int64),
+        distinct=np.zeros(nodes, np.int64),
+        share=np.ones(nodes),
+        passing=np.ones(nodes),
+        flow=np.ones(nodes),
+    )
     trace_forest(forest, weight, paths)
     return paths
 
@@ -102,7 +116,8 @@ def route_rows(forest: Forest, paths: PathStats, t: int, block: ShapBlock) -> No
         so_far = block.case[paths.earlier[root + left]]
         on_left, on_right = block.case[left], block.case[right]
         for i in range(len(x)):
-            yes, agreed = routes_left(forest, node, x[i]), so_far[i] == AGREES
+            yes = routes_left(forest, node, x[i])
+            agreed = so_far[i] == AGREES
             on_left[i] = (AGREES if yes else STRAYS) if agreed else STRAYED
             on_right[i] = (STRAYS if yes else AGREES) if agreed else STRAYED
 
@@ -117,8 +132,10 @@ def reach_probabilities(
     for node in range(root + 1, forest.roots[t + 1]):
         z, old_z = paths.passing[node], paths.passing[root + paths.earlier[node]]
         old_q = p + (1 - p) * old_z
-        agrees, strays = (p + (1 - p) * z) / old_q, (1 - p) * z / old_q
-        case, strayed = block.case[node - root], paths.share[node]
+        agrees = (p + (1 - p) * z) / old_q
+        strays = (1 - p) * z / old_q
+        strayed = paths.share[node]
+        case = block.case[node - root]
         reach, above = block.reach[node - root], block.reach[paths.parent[node]]
         for i in range(len(reach)):
             reach[i] = above[i] * pick(case[i], agrees, strays, strayed)
@@ -144,16 +161,17 @@ def accumulate_shap(
     forest: Forest, paths: PathStats, t: int, p: float, width: float, block: ShapBlock
 ) -> None:
     """Give each node's term of the integral to the feature that leads to it."""
-    root, values = forest.roots[t], block.values[forest.outputs[t]]
+    root = forest.roots[t]
+    values = block.values[forest.outputs[t]]
     for node in range(root + 1, forest.roots[t + 1]):
         z, old_z = paths.passing[node], paths.passing[root + paths.earlier[node]]
         old_d = (1 - old_z) / (p + (1 - p) * old_z)
         agrees = width * ((1 - z) / (p + (1 - p) * z) - old_d)
         strays = width * (-1 / (1 - p) - old_d)
         case, below = block.case[node - root], block.reach[node - root]
-        account = values[forest.feature[root + paths.parent[node]]]
+        credit = values[forest.feature[root + paths.parent[node]]]
         for i in range(len(below)):
-            account[i] += below[i] * pick(case[i], agrees, strays, 0.0)
+            credit[i] += below[i] * pick(case[i], agrees, strays, 0.0)
 
 
 @kernel
@@ -177,22 +195,22 @@ def shapley_values(
     used, forest = narrowed(pack_trees(model))  # the other features' values are 0
     paths = path_stats(model, forest)
     points = (np.maximum.reduceat(paths.distinct, forest.roots[:-1]) + 1) // 2
-    counts = np.unique(points[points > 0])  # a lone leaf has nothing to share out
+    counts = np.unique(points[points > 0])  # a lone leaf credits no feature
     groups = [(np.flatnonzero(points == n), gauss_rule(n)) for n in counts]
     nodes = int(np.diff(forest.roots).max())
-    size = min(256, 1 + 2**21 // nodes)  # fewer rows at a time for a huge tree
+    block_rows = min(256, 1 + 2**21 // nodes)  # fewer at a time for a huge tree
     values = np.zeros((*X.shape, len(model)), order="F")
 
-    def work(b: int) -> None:
-        rows = slice(b * size, (b + 1) * size)
+    def explain_block(number: int) -> None:
+        rows = slice(number * block_rows, (number + 1) * block_rows)
         columns = np.array(dense(X[rows][:, used]).T, np.float64, order="C")
-        room = (nodes, columns.shape[1])
+        shape = (nodes, columns.shape[1])
         found = np.zeros((len(model), *columns.shape))
-        block = ShapBlock(columns, np.empty(room, np.uint8), np.empty(room), found)
+        block = ShapBlock(columns, np.empty(shape, np.uint8), np.empty(shape), found)
         for trees, rule in groups:
             tree_shap(forest, paths, trees, rule, block)
         values[rows, used] = found.T
 
     with ThreadPool(thread_count(n_jobs)) as pool:
-        pool.parallel_for(work, -(-len(X) // size))
+        pool.parallel_for(explain_block, math.ceil(len(X) / block_rows))
     return values, base_values(forest, paths)

@@ -32,7 +32,7 @@ def to_graphviz(
     Parameters
     ----------
     model : a fitted estimator
-        Any of the six, or the result of `convert`.
+        Any of this package's, or the result of `convert`.
     tree : int, default 0
         Which round's tree, counting from 0.
     output : int, default 0
@@ -81,11 +81,12 @@ def write_trees(
     Parameters
     ----------
     model : a fitted estimator
-        Any of the six, or the result of `convert`.
+        Any of this package's, or the result of `convert`.
     folder : str or Path
         Where to put `tree_0.pdf`, `tree_1.pdf` and so on; it is made if need be. With
         several classes or quantiles, the names run from `tree_0_output_0.pdf`. Files
-        of these names are replaced. Those left by a longer model get a warning.
+        of these names are replaced. If a model with more trees left others in the
+        folder, you get a warning.
     format : "pdf", "svg" or "png", default "pdf"
         The kind of file.
     X, y, sample_weight, groups : optional

@@ -20,12 +20,14 @@ def percent(fraction: float) -> str:
 def factor_text(log_factor: float, largest: float) -> str:
     """Write a factor with enough decimals to tell ``exp(largest)`` from 1."""
     factor = float(np.exp(np.clip(log_factor, -700, 700)))
-    return amount(factor, min(10 * largest, 1) if 0.1 < factor < 10 else factor)
+    if 0.1 < factor < 10:
+        return amount(factor, scale=min(10 * largest, 1))
+    return amount(factor, scale=factor)
 
 
 @dataclass(frozen=True)
 class Units:
-    """How a model's raw score is put to its user."""
+    """The terms in which a model's raw score is shown to its user."""
 
     outcome: str  # what the score becomes, such as "probability"
     multiplied: str = ""  # what a step multiplies, such as "odds"; "" if nothing
@@ -44,7 +46,9 @@ class Units:
         if self.outcome == "probability":
             return f"probability {percent(value)}"
         name = "prediction" if self.outcome == "score" else self.outcome
-        return f"{name} {amount(value, abs(value)) if np.isfinite(value) else value}"
+        if not np.isfinite(value):
+            return f"{name} {value}"
+        return f"{name} {amount(value, abs(value))}"
 
 
 def units_of(loss: Loss) -> Units:

@@ -44,6 +44,7 @@ class Assessment:
 
 
 def loss_name(loss: Any) -> str:
+    """Put spaces into the name of the loss's class, as in "Squared Error"."""
     return re.sub("(?<=[a-z])(?=[A-Z])", " ", type(loss).__name__)
 
 
@@ -68,6 +69,8 @@ def against_constant(rows: Rows) -> tuple[Floats, Floats, Losses]:
 
 
 class Measure(NamedTuple):
+    """One measure of quality, for the model and for the constant."""
+
     name: str
     meaning: str
     model: float
@@ -81,20 +84,16 @@ class Measure(NamedTuple):
 
 
 def mean_loss(losses: Losses) -> Measure:
-    means = np.average([losses.model, losses.constant], 1, losses.weight)
+    means = np.average([losses.model, losses.constant], axis=1, weights=losses.weight)
     return Measure("Mean loss", f"By {losses.name}. Lower is better.", *means)
 
 
-def measure_table(measures: list[Measure], constant: str = "") -> Table:
-    cells: list[list[str | Cell]] = [
-        [
-            Cell(each.name, each.meaning),
-            each.write(each.model),
-            each.write(each.constant),
-        ]
-        for each in measures
-    ]
-    caption = constant or (
+def measure_table(measures: list[Measure], caption: str = "") -> Table:
+    cells: list[list[str | Cell]] = []
+    for each in measures:
+        name = Cell(each.name, note=each.meaning)
+        cells.append([name, each.write(each.model), each.write(each.constant)])
+    caption = caption or (
         "The constant gives every row the same score, the best one for these rows. A "
         "model is useful only so far as it does better."
     )

@@ -13,6 +13,7 @@ from gbdt.reference.missing import MISSING, NumericWithMissing
 from gbdt.tree import Bools, Bytes, Floats
 
 MOST_CUTS = 100
+MINUTE = 60_000_000  # in microseconds
 
 
 def round_cuts(values: Floats) -> Floats:
@@ -22,10 +23,13 @@ def round_cuts(values: Floats) -> Floats:
     if len(marks) > MOST_CUTS:
         marks = np.unique(known[np.linspace(0, len(known) - 1, MOST_CUTS).astype(int)])
         counts = np.searchsorted(known, marks, "right") - np.searchsorted(known, marks)
-    cuts = [
-        mark if count >= FEWEST_ROWS else float(shortest(mark + gap / 2.1, gap / 2.1))
-        for mark, gap, count in zip(marks, np.diff(marks), counts)
-    ]
+    cuts = []
+    for mark, gap, count in zip(marks, np.diff(marks), counts):
+        if count >= FEWEST_ROWS:  # so common a value gives no row away
+            cuts.append(mark)
+        else:
+            slack = gap / 2.1  # under half, so that the cut stays below the next mark
+            cuts.append(float(shortest(mark + slack, slack)))
     return np.array(cuts)
 
 
@@ -33,11 +37,13 @@ class NumberBins:
     """The bins of a number, or of a time in whole days, minutes or microseconds."""
 
     def __init__(self, column: Column, values: Floats) -> None:
-        self.column, self.unit = column, 0
+        self.column = column
+        self.unit = 0  # for a time, the microseconds in the unit that it is cut at
         if column.kind in ("date", "duration"):
             known = values[np.isfinite(values)]
             span = np.ptp(known) if len(known) else 0
-            self.unit = next((u for u in (DAY, 60_000_000) if span > 30 * u), 1)
+            fitting = [unit for unit in (DAY, MINUTE) if span > 30 * unit]
+            self.unit = fitting[0] if fitting else 1
         self.cuts = round_cuts(self.in_units(values))
         between_bins = np.arange(0.5, MISSING, dtype=np.float64)
         self.feature = NumericWithMissing(column.name, between_bins)
@@ -57,17 +63,21 @@ class NumberBins:
         return format_threshold(self.column.kind, cut * self.unit, self.unit)
 
     def describe(self, allowed: Bools, filled: Bools) -> str:
-        """Word a run of bins, with or without the bin of the missing values."""
-        name, inside = self.column.name, np.flatnonzero(allowed[: len(self.cuts) + 1])
+        """Put a run of allowed bins into words. `filled` marks the bins with rows."""
+        name = self.column.name
+        inside = np.flatnonzero(allowed[: len(self.cuts) + 1])
         if not len(inside):
             return f"{name} is missing"
         low = self.write(self.cuts[inside[0] - 1]) if inside[0] else ""
         high = self.write(self.cuts[inside[-1]]) if inside[-1] < len(self.cuts) else ""
-        if not (low or high):
+        if low and high:
+            rule = f"{low} < {name} ≤ {high}"
+        elif low:
+            rule = f"{name} > {low}"
+        elif high:
+            rule = f"{name} ≤ {high}"
+        else:
             return f"{name} is not missing"
-        rule = f"{low} < {name} ≤ {high}"
-        if not (low and high):
-            rule = f"{name} > {low}" if low else f"{name} ≤ {high}"
         return f"{rule} or is missing" if allowed[MISSING] and filled[MISSING] else rule
 
 
@@ -78,13 +88,12 @@ class LevelBins:
         counts = count_levels(column, codes)[: len(column.levels)]
         common = np.argsort(-counts, kind="stable")[: MISSING - 1]
         common = np.sort(common[counts[common] >= FEWEST_ROWS])
-        self.name, self.bin_of_code = column.name, np.full(column.size + 1, len(common))
+        self.name = column.name
+        self.bin_of_code = np.full(column.size + 1, len(common))  # the rare levels' bin
         self.bin_of_code[common] = np.arange(len(common))
-        self.bin_of_code[-1] = MISSING
-        self.labels = [
-            *(quoted(column.levels[code]) for code in common),
-            "a rare level",
-        ]
+        self.bin_of_code[-1] = MISSING  # `of` gives a missing value the code -1
+        self.labels = [quoted(column.levels[code]) for code in common]
+        self.labels.append("a rare level")
         self.feature = CategoricalFeature(column.name, self.labels)
 
     def of(self, codes: Floats) -> Bytes:
@@ -98,4 +107,6 @@ class LevelBins:
 
 
 def bin_column(column: Column, values: Floats) -> NumberBins | LevelBins:
-    return (LevelBins if column.kind == "category" else NumberBins)(column, values)
+    if column.kind == "category":
+        return LevelBins(column, values)
+    return NumberBins(column, values)

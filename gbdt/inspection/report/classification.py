@@ -60,14 +60,17 @@ THRESHOLDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *np.arange(1, 10) / 10, 0.9
 
 def threshold_table(rows: Rows, truth: Bools, chance: Floats, label: str) -> Table:
     """List round thresholds, but none that differs from another by only a few rows."""
-    cells, taken = [], [len(rows), 0]
+    cells = []
+    taken = [len(rows), 0]  # the numbers of flagged rows to keep away from
     for threshold in sorted(THRESHOLDS, key=lambda each: abs(each - 0.5)):
         flagged = chance >= threshold
         apart = np.abs(flagged.sum() - np.array(taken)).min()
         if apart >= max(FEWEST_ROWS, len(rows) / 200):
             taken.append(flagged.sum())
-            shares = [rows.mean(flagged), rows.mean(truth, flagged)]
-            shares += [rows.mean(flagged, truth), rows.mean(flagged, ~truth)]
+            precision = rows.mean(truth, among=flagged)
+            recall = rows.mean(flagged, among=truth)
+            false_alarms = rows.mean(flagged, among=~truth)
+            shares = [rows.mean(flagged), precision, recall, false_alarms]
             cells.append((threshold, [f"{100 * threshold:g}%", *map(percent, shares)]))
     head = ["Threshold", "Flagged", "Precision", "Recall", "False alarms"]
     caption = (
@@ -76,30 +79,28 @@ def threshold_table(rows: Rows, truth: Bools, chance: Floats, label: str) -> Tab
         f"share of the {label} rows that are flagged. False alarms are the share of "
         "the other rows that are flagged."
     )
-    return Table(
-        "Choosing a threshold", head, [row for _, row in sorted(cells)], caption
-    )
+    in_order = [row for _, row in sorted(cells)]
+    return Table("Choosing a threshold", head, in_order, caption)
 
 
 def accuracy(rows: Rows, model: Floats, constant: Floats) -> Measure:
     meaning = "The share of rows whose likeliest class is the true one."
-    right = [
-        rows.mean(each.argmax(axis=0) == rows.data.y) for each in (model, constant)
-    ]
-    return Measure("Accuracy", meaning, right[0], right[1], percent)
+    of_model = rows.mean(model.argmax(axis=0) == rows.data.y)
+    of_constant = rows.mean(constant.argmax(axis=0) == rows.data.y)
+    return Measure("Accuracy", meaning, of_model, of_constant, percent)
 
 
 def assess_two_classes(rows: Rows) -> Assessment:
-    *both, losses = against_constant(rows)
-    chance, constant = (each[-1].clip(0, 1) for each in both)
-    truth, label = rows.data.y == 1, quoted(rows.model.classes_[1])
+    outputs, constants, losses = against_constant(rows)
+    chance = outputs[-1].clip(0, 1)  # of the second class
+    constant = constants[-1].clip(0, 1)
+    truth = rows.data.y == 1
+    label = quoted(rows.model.classes_[1])
 
     def measure(name: str, meaning: str, metric: Any) -> Measure:
-        weight = rows.data.weight
-        model, plain = (
-            metric(truth, p, sample_weight=weight) for p in (chance, constant)
-        )
-        return Measure(name, meaning, model, plain, "{:.3f}".format)
+        of_model = metric(truth, chance, sample_weight=rows.data.weight)
+        of_constant = metric(truth, constant, sample_weight=rows.data.weight)
+        return Measure(name, meaning, of_model, of_constant, "{:.3f}".format)
 
     pairs = [np.array([1 - each, each]) for each in (chance, constant)]
     measures = [accuracy(rows, *pairs), mean_loss(losses)]
@@ -107,9 +108,10 @@ def assess_two_classes(rows: Rows) -> Assessment:
     if truth.any() and not truth.all():
         auc = f"How often a {label} row gets a higher probability than another row."
         precision = "The mean precision over all levels of recall. Higher is better."
-        measures[:0] = [
+        measures = [
             measure("AUC", auc, metrics.roc_auc_score),
             measure("Average precision", precision, metrics.average_precision_score),
+            *measures,
         ]
         caption = (
             f"As the threshold falls, the model finds more of the {label} rows, and "
@@ -131,7 +133,8 @@ MOST_CLASSES = 40
 def class_table(rows: Rows, guess: Any) -> Table:
     """Give the commonest classes a line each."""
     y, classes = rows.data.y.astype(np.int64), rows.model.classes_
-    counts, cells = np.bincount(y), []
+    counts = np.bincount(y)
+    cells = []
     for code in np.argsort(-counts, kind="stable")[:MOST_CLASSES]:
         if counts[code] < FEWEST_ROWS:
             break
@@ -139,10 +142,10 @@ def class_table(rows: Rows, guess: Any) -> Table:
         mistakes = np.bincount(guess[own & ~chosen], minlength=1)
         note = f"Most often mistaken for {quoted(classes[mistakes.argmax()])}"
         name = Cell(str(classes[code]), note if mistakes.max() >= FEWEST_ROWS else "")
-        precision = (
-            percent(rows.mean(own, chosen)) if chosen.sum() >= FEWEST_ROWS else "–"
-        )
-        recall = percent(rows.mean(chosen, own))
+        recall = percent(rows.mean(chosen, among=own))
+        precision = "–"
+        if chosen.sum() >= FEWEST_ROWS:
+            precision = percent(rows.mean(own, among=chosen))
         cells.append((name, f"{counts[code]:,}", recall, precision))
     caption = (
         "Recall is the share of a class's rows that the model labels so. Precision is "
@@ -154,7 +157,7 @@ def class_table(rows: Rows, guess: Any) -> Table:
 
 
 def pooled_roc_chart(rows: Rows, chances: Floats) -> Chart:
-    """Ask of each row and each class whether the one belongs to the other."""
+    """Draw one ROC curve, in which every pair of a row and a class is a case."""
     sample = rows.sample(1 + 500_000 // len(chances))
     truth = np.arange(len(chances))[:, None] == rows.data.y[sample]
     weight = np.tile(rows.data.weight[sample], len(chances))

@@ -30,14 +30,17 @@ SHUFFLED_COLUMNS, LISTED_COLUMNS, PLOTTED_COLUMNS = 30, 12, 6
 def shuffle_effects(rows: Rows, probe: Probe, sample: Ints) -> dict[int, float]:
     """Return how far the predictions move if a column is shuffled, the most first."""
     X, weight = rows.data.X[sample], rows.data.weight[sample]
-    before, effects = probe.predict(X), {}
+    before = probe.predict(X)
+    effects = {}
     donors = np.random.default_rng(0).permutation(len(sample))
     for j in rows.leading_columns(SHUFFLED_COLUMNS):
         after = probe.predict(with_column(X, j, dense(X[:, [j]])[donors, 0]))
-        moves = np.average(np.abs(after - before), 0, weight)
-        # What one class loses another gains, so the sum counts each move twice.
-        classes = np.ndim(moves) and hasattr(rows.model, "classes_")
-        effects[j] = float(moves.sum() / 2 if classes else moves.mean())
+        moves = np.average(np.abs(after - before), axis=0, weights=weight)
+        if np.ndim(moves) and hasattr(rows.model, "classes_"):
+            # What one class loses another gains, so the sum counts each move twice.
+            effects[j] = float(moves.sum() / 2)
+        else:
+            effects[j] = float(moves.mean())
     used = [pair for pair in effects.items() if pair[1] > 0]
     return dict(sorted(used, key=lambda pair: -pair[1]))
 
@@ -79,19 +82,20 @@ def dependence_charts(
     rows: Rows, probe: Probe, sample: Ints, positions: list[int]
 ) -> list[Chart]:
     """Plot the partial dependence on each column, all on the same scale."""
-    X, weight, found = rows.data.X[sample], rows.data.weight[sample], []
+    X, weight = rows.data.X[sample], rows.data.weight[sample]
     names = prediction_names(rows.model)
+    found = []
     for j in positions:
         column, seen = rows.model.schema_.source.columns[j], rows.column(j)
         if len(grid := common_values(column, seen)) > 1:
             average = probe.averages(X, weight, j, grid)
-            found.append(
-                (column, PartialDependence(average, column, grid, seen, names))
-            )
+            dependence = PartialDependence(average, column, grid, seen, names)
+            found.append((column, dependence))
     heights = np.concatenate([[], *(each.average.ravel() for _, each in found)])
     charts = []
     for column, dependence in found:
-        ax, levels = dependence.plot(new_chart()), column.kind == "category"
+        ax = dependence.plot(new_chart())
+        levels = column.kind == "category"  # if so, the averages run horizontally
         ax.update_datalim([(h, h) for h in heights], updatex=levels, updatey=not levels)
         ax.autoscale_view()
         if hasattr(rows.model, "classes_"):
@@ -104,9 +108,11 @@ def dependence_charts(
 
 
 def driver_section(rows: Rows) -> Section:
-    title, model = "What drives it", rows.model
+    title = "What drives it"
+    model = rows.model
     trees = model.n_estimators_ * len(model.ensembles_)
-    sample, probe = rows.sample(int(np.clip(1e6 / trees, 256, 1000))), Probe(model)
+    sample = rows.sample(int(np.clip(1e6 / trees, 256, 1000)))
+    probe = Probe(model)
     if not (effects := shuffle_effects(rows, probe, sample)):
         verdict = "No column changes the predictions for these rows."
         return Section(title, [verdict], [Finding(verdict, warning=True)])

@@ -20,7 +20,8 @@ def fine_bins(values: Floats, categorical: bool) -> Ints:
     """Give each level or each narrow range a bin. Missing values get one too."""
     known = np.sort(values[~np.isnan(values)])
     cuts = np.unique(known)
-    if not categorical and len(cuts) > (count := min(100, len(values) // 10)):
+    count = min(100, len(values) // 10)
+    if not categorical and len(cuts) > count:
         cuts = np.unique(known[np.linspace(0, len(known) - 1, count).astype(int)])
     return np.where(np.isnan(values), len(cuts), np.searchsorted(cuts, values))
 
@@ -37,10 +38,12 @@ def held_out_means(bins: Ints, totals: Floats, sizes: Floats, first: Bools) -> F
 
 
 def pair_judge(rows: Rows, sample: Ints) -> Callable[[Ints], float] | None:
-    """Return what scores a column's bins, or None if too few rows could show a leak."""
+    """Return a function that takes a column's bins, and says how well they order y.
+
+    Return None if too few rows differ in their target to show a leak.
+    """
     y, weight = rows.data.y[sample], rows.data.weight[sample]
-    first, ones = rows.first_half[sample], np.ones(len(sample))
-    values, counts = np.unique(y, return_counts=True)
+    first = rows.first_half[sample]
 
     def by_rate(bins: Ints) -> float:
         time = rows.data.time[sample]
@@ -49,6 +52,7 @@ def pair_judge(rows: Rows, sample: Ints) -> Callable[[Ints], float] | None:
 
     if len(rows.data.time):
         return by_rate if y.sum() >= FEWEST_ROWS and np.ptp(rows.data.time) else None
+    values, counts = np.unique(y, return_counts=True)
     if len(y) - counts.max() < FEWEST_ROWS:
         return None
     targets = [rankdata(y)]
@@ -57,12 +61,12 @@ def pair_judge(rows: Rows, sample: Ints) -> Callable[[Ints], float] | None:
         targets = [(y == code).astype(np.float64) for code in commonest]
 
     def by_mean(bins: Ints) -> float:
-        scores = [
-            concordance(
-                -t, ones, weight, held_out_means(bins, weight * t, weight, first)
-            )
-            for t in targets
-        ]
+        # For the concordance, each row has an event, the sooner the higher its target.
+        events = np.ones(len(sample))
+        scores = []
+        for target in targets:
+            means = held_out_means(bins, weight * target, weight, first)
+            scores.append(concordance(-target, events, weight, means))
         return float(np.average(scores, weights=[weight @ t for t in targets]))
 
     return by_mean
@@ -81,14 +85,15 @@ def scores_alone(rows: Rows) -> dict[str, float]:
 
 
 def leak_section(rows: Rows) -> Section:
-    title, scores = "Does a column give the answer away?", scores_alone(rows)
+    title = "Does a column give the answer away?"
+    scores = scores_alone(rows)
     if not scores:
         return Section(title, ["Too few of these rows differ in their target to tell."])
     flagged = [name for name, score in scores.items() if score >= LEAK]
-    cells = [
-        [Cell(name, "Possible leak" * (name in flagged)), Cell(percent(x), bar=x)]
-        for name, x in list(scores.items())[: max(5, len(flagged))]
-    ]
+    cells = []
+    for name, score in list(scores.items())[: max(5, len(flagged))]:
+        note = "Possible leak" if name in flagged else ""
+        cells.append([Cell(name, note), Cell(percent(score), bar=score)])
     checked = "Every column was"
     if len(rows.model.schema_.columns) > CHECKED_COLUMNS:
         checked = f"The {CHECKED_COLUMNS} leading columns were"

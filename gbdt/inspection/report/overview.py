@@ -42,6 +42,7 @@ def was_converted(model: Any) -> bool:
 
 
 def monotone_columns(model: Any) -> list[str]:
+    """Put each monotone constraint into words."""
     names, setting = model.schema_.names, model.monotonic_cst
     if setting is None:
         return []
@@ -57,7 +58,7 @@ def monotone_columns(model: Any) -> list[str]:
 def overview_section(rows: Rows) -> Section:
     model, schema = rows.model, rows.model.schema_
     leaves = [len(tree.leaves) for tree in model.estimators_.flat]
-    origin = ", converted from another library" * was_converted(model)
+    origin = ", converted from another library" if was_converted(model) else ""
     names = [schema.columns[j].name for j in rows.leading_columns(len(schema.columns))]
     facts = {
         "Estimator": type(model).__name__ + origin,

@@ -110,7 +110,7 @@ def report(
     Parameters
     ----------
     model : a fitted estimator
-        Any of the six, or a converted model.
+        Any of this package's, or the result of `convert`.
     X : array, sparse matrix, list of rows or data frame
         At least 20 rows, in any form that `predict` takes. For honest figures, use
         rows that the model was not trained on.
@@ -142,7 +142,8 @@ def report(
         # Matplotlib only measures the text. The browser draws it, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does")
         sections = [overview_section(rows)]
-        sections += [] if y is None else judging_sections(rows)
+        if y is not None:
+            sections += judging_sections(rows)
         sections += [driver_section(rows), training_section(model), tree_section(rows)]
     findings = [finding for section in sections for finding in section.findings]
     findings.sort(key=lambda finding: not finding.warning)

@@ -21,14 +21,16 @@ def by_place(group: Ints, amount: Floats, score: Floats) -> Floats:
     tie = np.cumsum(np.r_[False, (np.diff(group) != 0) | (np.diff(score) != 0)])
     shared = (np.bincount(tie, amount) / np.bincount(tie))[tie]
     place = np.arange(len(group)) - np.searchsorted(group, group)
-    table, top = np.zeros((group[-1] + 1, PLACES)), place < PLACES
+    top = place < PLACES
+    table = np.zeros((group[-1] + 1, PLACES))
     table[group[top], place[top]] = shared[top]
     return table
 
 
 def ndcg(group: Ints, relevance: Floats, score: Floats) -> Floats:
     """Return each group's NDCG@1 to NDCG@10, or 0 if it has no relevant row."""
-    gain, discount = 2**relevance - 1, 1 / np.log2(2 + np.arange(PLACES))
+    gain = 2**relevance - 1
+    discount = 1 / np.log2(2 + np.arange(PLACES))
     found = np.cumsum(by_place(group, gain, score) * discount, axis=1)
     ideal = np.cumsum(by_place(group, gain, relevance) * discount, axis=1)
     return np.asarray(found / np.where(ideal > 0, ideal, 1))
@@ -47,9 +49,8 @@ def place_chart(title: str, ylabel: str, curves: list[Floats], caption: str) -> 
 
 def relevance_chart(rows: Rows, scores: list[Floats]) -> Chart:
     y, weight, group = rows.data.y, rows.data.weight, rows.group
-    filled = (np.bincount(group)[:, None] > np.arange(PLACES)).sum(
-        axis=0
-    ) >= FEWEST_ROWS
+    has_place = np.bincount(group)[:, None] > np.arange(PLACES)  # by group and place
+    filled = has_place.sum(axis=0) >= FEWEST_ROWS
     totals = by_place(group, weight, scores[0]).sum(axis=0)[filled]
     sums = [by_place(group, weight * y, score).sum(axis=0)[filled] for score in scores]
     caption = (
@@ -62,11 +63,13 @@ def relevance_chart(rows: Rows, scores: list[Floats]) -> Chart:
 
 def assess_ranking(rows: Rows) -> Assessment:
     rows.model.loss_.bind(rows.data)  # which checks the relevances and the weights
-    y, group, scores = rows.data.y, rows.group, [rows.raw[0], np.zeros(len(rows))]
-    sizes, judged = np.bincount(group), np.bincount(group, y) > 0
+    y, group = rows.data.y, rows.group
+    scores = [rows.raw[0], np.zeros(len(rows))]  # the model's, and a constant
+    sizes = np.bincount(group)
+    judged = np.bincount(group, y) > 0  # the groups with a relevant row
     weight = judged * np.bincount(group, rows.data.weight) / sizes
     model, random = (ndcg(group, y, score) for score in scores)
-    curves = [np.average(each, 0, weight) for each in (model, random)]
+    curves = [np.average(each, axis=0, weights=weight) for each in (model, random)]
     tops = {
         10: "the first ten places",
         3: "the first three places",

@@ -31,7 +31,8 @@ from gbdt.tree import Floats
 
 def actual_chart(rows: Rows, predicted: Floats, level: float | None = None) -> Chart:
     """Compare bands of predictions with their targets' mean, or with a quantile."""
-    y, weight, points = rows.data.y, rows.data.weight, []
+    y, weight = rows.data.y, rows.data.weight
+    points = []
     for band in bands(predicted):
         low, high = (weighted_quantile(y[band], weight[band], q) for q in (0.25, 0.75))
         centre = rows.mean(y, band)
@@ -43,9 +44,12 @@ def actual_chart(rows: Rows, predicted: Floats, level: float | None = None) -> C
     ax.plot(x[[0, -1]], x[[0, -1]], "--", color=GREY, linewidth=1)
     ax.vlines(x, lows, highs, BLUE, alpha=0.3, linewidth=5)
     ax.plot(x, centres, "o", markersize=4)
-    what = (
-        "mean" if level is None else "median" if level == 0.5 else f"{level:g} quantile"
-    )
+    if level is None:
+        what = "mean"
+    elif level == 0.5:
+        what = "median"
+    else:
+        what = f"{level:g} quantile"
     caption = (
         f"Each dot is a band of rows with similar predictions, at the {what} of their "
         "actual values. It should lie on the dashed line. The bar holds the middle "
@@ -55,6 +59,7 @@ def actual_chart(rows: Rows, predicted: Floats, level: float | None = None) -> C
 
 
 def error_chart(rows: Rows, predicted: Floats, constant: Floats) -> Chart:
+    """Plot the distribution of the errors, but not the largest few of them."""
     shares = np.linspace(0.05, min(0.95, 1 - FEWEST_ROWS / 2 / len(rows)), 19)
     ax = new_chart("size of the error", "rows with no larger error", percent="y")
     for guess, line, colour in [(predicted, "-", BLUE), (constant, "--", GREY)]:
@@ -86,40 +91,35 @@ def assess_numbers(rows: Rows) -> Assessment:
     y, predicted, constant = rows.data.y, outputs[0], constants[0]
 
     def measure(name: str, meaning: str, metric: Any) -> Measure:
-        weight = rows.data.weight
-        model, plain = (
-            metric(y, p, sample_weight=weight) for p in (predicted, constant)
-        )
-        return Measure(name, meaning, model, plain)
+        of_model = metric(y, predicted, sample_weight=rows.data.weight)
+        of_constant = metric(y, constant, sample_weight=rows.data.weight)
+        return Measure(name, meaning, of_model, of_constant)
 
     absolute = f"How far a prediction is from {rows.target}, on average."
     squared = "The root of the mean squared error, in which large errors count more."
     explained = "The share of the variance that is explained. 1 is perfect."
     r2 = measure("R²", explained, metrics.r2_score)._replace(write="{:z.3f}".format)
-    measures = [
-        measure("Mean absolute error", absolute, metrics.mean_absolute_error),
-        measure("RMSE", squared, metrics.root_mean_squared_error),
-        r2,
-        loss,
-    ]
+    mae = measure("Mean absolute error", absolute, metrics.mean_absolute_error)
+    rmse = measure("RMSE", squared, metrics.root_mean_squared_error)
     median = rows.model.loss_.piecewise_linear
     blocks = [
         f"In these rows {rows.target} has a mean of {number(rows.mean(y))}, and the "
         f"predictions have a mean of {number(rows.mean(predicted))}.",
-        measure_table(measures),
+        measure_table([mae, rmse, r2, loss]),
         actual_chart(rows, predicted, 0.5 if median else None),
         error_chart(rows, predicted, constant),
     ]
-    forecast = Forecast(("Actual mean", "Predicted mean"), y, predicted, number)
+    # The absolute error is fair to a model of the median, and RMSE to one of the mean.
     if median:
         forecast = share_below(rows, predicted, 0.5)
-    # Each measure is fair only to a model that aims at it: the median, or the mean.
-    headline = measures[0 if median else 1].finding()
-    return Assessment(headline, blocks, losses, forecast)
+        return Assessment(mae.finding(), blocks, losses, forecast)
+    forecast = Forecast(("Actual mean", "Predicted mean"), y, predicted, number)
+    return Assessment(rmse.finding(), blocks, losses, forecast)
 
 
 def coverage_table(rows: Rows, levels: Floats, predicted: Floats) -> Table:
-    y, cells = rows.data.y, []
+    y = rows.data.y
+    cells = []
     for level, quantile in zip(levels, predicted):
         pinball = metrics.mean_pinball_loss(
             y, quantile, alpha=level, sample_weight=rows.data.weight
@@ -164,9 +164,8 @@ def assess_quantiles(rows: Rows) -> Assessment:
         measures.append(Measure("Mean width", meaning, widths[0], widths[1]))
         inside = ((predicted[0] <= y) & (y <= predicted[-1])).astype(np.float64)
         promised = np.full(len(rows), levels[-1] - levels[0])
-        forecast = Forecast(
-            ("Inside the interval", "Should be"), inside, promised, percent
-        )
+        names = ("Inside the interval", "Should be")
+        forecast = Forecast(names, inside, promised, percent)
     covered, wanted = percent(rows.mean(forecast.actual)), percent(forecast.expected[0])
     headline = Finding(
         f"{covers} covers {covered} of the rows, and should cover {wanted}.",

@@ -12,7 +12,7 @@ from gbdt.inspection.residuals import read_given_rows
 from gbdt.tree import Bools, Floats, Ints
 
 FEWEST_ROWS = 20  # a report shows no number, point or level that rests on fewer
-SEARCHED_ROWS = 20_000  # its searches and its trees take a sample of so many
+SEARCHED_ROWS = 20_000  # its searches and its trees take a sample of this size
 
 
 @dataclass
@@ -41,10 +41,11 @@ class Rows:
         return np.asarray(order[self.group] % 2 == 0)
 
     def sample(self, size: int = SEARCHED_ROWS) -> Ints:
-        """Return the positions of so many random rows, or of all if they are fewer."""
+        """Return the positions of `size` random rows, or of all if they are fewer."""
         return np.sort(np.random.default_rng(1).permutation(len(self))[:size])
 
     def about_sample(self, size: int = SEARCHED_ROWS) -> str:
+        """Describe such a sample, for a caption."""
         if size >= len(self):
             return f"all {len(self):,} rows"
         return f"a random sample of {size:,} of the {len(self):,} rows"
@@ -62,6 +63,7 @@ class Rows:
         return [j for j in order if j != self.model.schema_.offset][:count]
 
     def mean(self, values: Any, among: Any = slice(None)) -> float:
+        """Return the weighted mean of some values, over all rows or those of a mask."""
         return float(np.average(values[among], weights=self.data.weight[among]))
 
 

@@ -48,9 +48,14 @@ def kaplan_meier(time: Floats, event: Floats, weight: Floats) -> Hazard:
 
 
 def period_losses(hazard: Hazard, time: Floats, ended: Bools, ends: Floats) -> Floats:
-    """Return minus the log-probability of an event's period, or of outlasting."""
+    """Return each row's log loss, with time cut into the periods that `ends` close.
+
+    A row with an event is charged for the chance of an event in that period, and any
+    other row for the chance of lasting as long as it was watched.
+    """
     period = np.searchsorted(ends, time)
-    before, after = hazard.at(np.r_[-np.inf, ends][period]), hazard.at(ends[period])
+    before = hazard.at(np.r_[-np.inf, ends][period])
+    after = hazard.at(ends[period])
     within = -np.expm1(-np.maximum(after - before, 1e-6))
     return np.where(ended, before - np.log(within), hazard.at(time))
 
@@ -61,12 +66,16 @@ def expected_events(hazard: Hazard, time: Floats, ended: Bools) -> Floats:
     return np.where(ended, before + 1 - 1 / exprel(after - before), after)
 
 
-RISKS = {1: ["all rows"], 2: ["lower risk", "higher risk"]}
-RISKS[3] = ["low risk", "middling risk", "high risk"]
+RISKS = {  # the bands' names, by their number
+    1: ["all rows"],
+    2: ["lower risk", "higher risk"],
+    3: ["low risk", "middling risk", "high risk"],
+}
 
 
 def survival_chart(rows: Rows, hazard: Hazard, masks: list[Bools]) -> Chart:
-    data, ax = rows.data, new_chart("time", "still without the event", percent="y")
+    data = rows.data
+    ax = new_chart("time", "still without the event", percent="y")
     for band, name in zip(masks, RISKS[len(masks)]):
         time = data.time[band]
         grid = np.linspace(0, np.sort(time)[-FEWEST_ROWS], 25)
@@ -102,10 +111,8 @@ def assess_survival(rows: Rows) -> Assessment:
     model, data, score = rows.model, rows.data, rows.raw[0]
     check_outcomes(data.time, data.y)
     ends = np.unique(np.quantile(data.time[data.y > 0], np.linspace(0.18, 0.9, 5)))
-    time, ended = (
-        np.minimum(data.time, ends[-1]),
-        (data.y > 0) & (data.time <= ends[-1]),
-    )
+    time = np.minimum(data.time, ends[-1])  # later rows are censored at the last end
+    ended = (data.y > 0) & (data.time <= ends[-1])
     hazard = Hazard(model.event_times_, model.log_hazard_, score)
     constant = kaplan_meier(data.time, data.y, data.weight)
     losses = Losses(

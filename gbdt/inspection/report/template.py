@@ -223,7 +223,7 @@ HEAD_OF_PAGE = """<!DOCTYPE html>
 
 
 def render(**contents: Any) -> str:
-    """Fill in the page. Every text is escaped, and control characters are spelled."""
+    """Fill in the page. Every text is escaped, and control characters made visible."""
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,

@@ -34,7 +34,7 @@ class Trees:
 
 
 def word_question(schema: Any, tree: Tree, node: int, values: Floats) -> str:
-    """Word a question as the schema does, but keep back the names of rare levels."""
+    """Write a question as the schema does, but without the names of rare levels."""
     column = schema.features[tree.feature[node]]
     if column.kind != "category":
         return " ≤ ".join(schema.describe(tree, node).rsplit(" <= ", 1))
@@ -45,7 +45,8 @@ def word_question(schema: Any, tree: Tree, node: int, values: Floats) -> str:
     labels += ["a rare or new level"] * (column.size - len(labels))
     codes = np.arange(len(labels), dtype=np.float64)
     if column.gaps or np.isnan(values).any():
-        labels, codes = [*labels, "missing"], np.append(codes, np.nan)
+        labels.append("missing")
+        codes = np.append(codes, np.nan)
     left = goes_left(tree, np.full(len(codes), node), codes)
     return word_levels(column.name, labels, left)
 
@@ -60,10 +61,8 @@ def top_of_tree(
     largest = float(np.quantile(np.abs(steps), 0.99)) or 1.0
 
     def branch(node: int, here: Bools, depth: int) -> Branch:
-        share, values = (
-            percent(np.average(here, weights=weight)),
-            columns[:, places[node]],
-        )
+        share = percent(np.average(here, weights=weight))
+        values = columns[:, places[node]]
         if tree.left[node] >= 0 and depth < SHOWN_DEPTH:
             yes = goes_left(tree, np.full(len(values), node), values)
             if min(np.sum(here & yes), np.sum(here & ~yes)) >= FEWEST_ROWS:
@@ -79,17 +78,20 @@ def top_of_tree(
 
 
 def tree_section(rows: Rows) -> Section:
-    model, sample, pages = rows.model, rows.sample(), {}
+    model = rows.model
+    sample = rows.sample()
     X, weight = model.schema_.expand(rows.data.X[sample]), rows.data.weight[sample]
-    outputs, names = len(model.ensembles_), prediction_names(model)[1]
+    outputs = len(model.ensembles_)
+    _, names = prediction_names(model)
+    pages = {}
     for place in range(min(SHOWN_TREES, model.n_estimators_ * outputs)):
         k, output = divmod(place, outputs)
-        ensemble, title = model.ensembles_[output], f"Tree {k}"
+        title = f"Tree {k}"
         if outputs > 1:
             title += f", {names[output] if names else quoted(model.classes_[output])}"
-        pages[title] = top_of_tree(
-            model, ensemble.trees[k], ensemble.rates[k], X, weight
-        )
+        ensemble = model.ensembles_[output]
+        tree, rate = ensemble.trees[k], ensemble.rates[k]
+        pages[title] = top_of_tree(model, tree, rate, X, weight)
     caption = (
         "Follow a row's answers to the end of a branch, which says what this tree does "
         "to its prediction. Only the first three questions are shown, so an end gives "

@@ -17,13 +17,13 @@ from gbdt.inspection.report.wording import number
 from gbdt.inspection.units import percent
 from gbdt.tree import Bools, Floats
 
-MOST_SEGMENTS = 4  # of each of the two sorts
+MOST_SEGMENTS = 4  # weak ones, and as many biased ones
 
 
 def mean_losses(losses: Losses, among: Bools | slice = slice(None)) -> Floats:
     """Return the mean loss of the model and of the constant in some rows."""
     both = np.array([losses.model[among], losses.constant[among]])
-    return np.asarray(np.average(both, 1, losses.weight[among]))
+    return np.asarray(np.average(both, axis=1, weights=losses.weight[among]))
 
 
 def has_ratios(losses: Losses) -> bool:
@@ -114,7 +114,8 @@ def add_biases(section: Section, search: SegmentSearch, assessment: Assessment) 
 
 def weakness_section(rows: Rows, assessment: Assessment) -> Section:
     losses = assessment.losses
-    search, wide = SegmentSearch(rows, losses.weight), ""
+    search = SegmentSearch(rows, losses.weight)
+    wide = ""
     if len(rows.model.schema_.columns) > SEARCHED_COLUMNS:
         wide = f", by the {SEARCHED_COLUMNS} leading columns"
     method = (
@@ -126,13 +127,14 @@ def weakness_section(rows: Rows, assessment: Assessment) -> Section:
     if segments := weak_segments(search, losses):
         inside = segments[0].inside
         verdict = f"It is weakest where {segments[0].rule}."
-        note = f"The mean loss of those {inside.sum():,} rows is"
-        note = f"{note} {compare_loss(losses, inside)}."
+        comparison = compare_loss(losses, inside)
+        note = f"The mean loss of those {inside.sum():,} rows is {comparison}."
         section.blocks += [segment_card(rows, assessment, each) for each in segments]
     else:
         verdict = "No segment was found whose loss is clearly above the rest."
-        few = int(rows.group.max()) < 400
-        note = "With so few independent rows, only a glaring one would show." * few
+        note = ""
+        if rows.group.max() < 400:
+            note = "With so few independent rows, only a glaring one would show."
         section.blocks.append(f"{verdict} {note}")
     section.findings.append(Finding(verdict, note=note))
     add_biases(section, search, assessment)

@@ -24,7 +24,9 @@ def listed(words: Sequence[str], last: str = "and", most: int = 12) -> str:
     """Join words as in "a, b and c"."""
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
 def quoted(level: object) -> str:
