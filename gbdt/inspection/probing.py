@@ -58,8 +58,8 @@ def prediction_names(model: Any) -> tuple[str, list[str]]:
             return f"probability of “{model.classes_[1]}”", []
         return "probability", [f"“{label}”" for label in model.classes_]
     if shape := model.loss_.output_shape:
-        if hasattr(model.loss_, "levels"):
-            return "prediction", [f"quantile {level:g}" for level in model.loss_.levels]
+        if levels := model.loss_.quantile_levels:
+            return "prediction", [f"quantile {level:g}" for level in levels]
         return "prediction", [f"output {output}" for output in range(shape[0])]
     scores = {"ranking": "score", "survival": "log relative risk"}
     return scores.get(model.loss_.task, "prediction"), []

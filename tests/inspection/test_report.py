@@ -112,6 +112,28 @@ def test_a_classifier_s_figures_are_scikit_learn_s(undrawn):
     assert table_of(report, "Choosing a threshold")["30%"][1:3] == expected
 
 
+@pytest.mark.parametrize(
+    ("labels", "value"),
+    [([False, True], "true"), ([0, 1], "“1”"), (["No", "Yes"], "“Yes”")],
+)
+def test_a_class_that_only_means_yes_is_called_positive(labels, value):
+    X, signal, _ = made_up(300)
+    y = pd.Series(np.where(signal > 0, labels[1], labels[0]), name="churned")
+    model = gbdt.GBDTClassifier(n_estimators=2).fit(X[["a"]], y)
+    content = everything_in(gbdt.report(model, X[["a"]], y))
+    assert f"calls a row positive if churned is {value}." in content
+    assert f"{(signal > 0).mean():.1%} are positive." in content
+    assert "mean probability of being positive</text>" in content
+    assert f"“{labels[1]}”" not in content.replace(f"churned is {value}", "")
+
+
+def test_any_other_class_is_called_by_its_label(undrawn):
+    X, signal, _ = made_up(300)
+    y = np.where(signal > 0, "good", "bad")
+    html = gbdt.report(gbdt.GBDTClassifier(n_estimators=2).fit(X, y), X, y).html
+    assert "% are “good”." in html and "positive" not in html
+
+
 def test_the_constant_keeps_the_offset(undrawn):
     X, signal, rng = made_up()
     exposure = rng.uniform(0.1, 9, len(X))
@@ -310,6 +332,30 @@ def test_a_loss_of_the_user_s_own(loss, undrawn):
     shown = table_of(gbdt.report(model, X, y), "Beside a constant")["Mean loss"]
     assert_allclose(float(shown[0]), model.train_score_[-1], rtol=0.006)
     assert float(shown[0]) < float(shown[1])
+
+
+def test_a_loss_is_one_of_quantiles_if_it_says_so(undrawn):
+    class Pinball(gbdt.Loss):
+        quantile_levels = (0.8,)
+
+        def value(self, y, raw):
+            return self.gradient(y, raw) * (raw - y)
+
+        def gradient(self, y, raw):
+            return (raw >= y) - 0.8
+
+    class Graded(LogCosh):
+        levels = 5  # which has nothing to do with quantiles
+
+    X, y, _ = made_up(300)
+    model = gbdt.GBDTRegressor(Pinball(), n_estimators=5).fit(X, y)
+    report = gbdt.report(model, X, y)
+    assert "predicts the 0.8 quantile of the target" in report.html
+    covered = np.mean(y <= model.predict(X))
+    assert table_of(report, "Coverage")["0.8"][1] == f"{covered:.1%}"
+
+    model = gbdt.GBDTRegressor(Graded(), n_estimators=5).fit(X, y)
+    assert "quantile" not in gbdt.report(model, X, y).html
 
 
 def test_sparse_rows_give_the_report_of_dense_ones(undrawn):

@@ -22,7 +22,7 @@ from gbdt.inspection.report.parts import (
     new_chart,
 )
 from gbdt.inspection.report.rows import FEWEST_ROWS, Rows, bands
-from gbdt.inspection.report.wording import quoted
+from gbdt.inspection.report.wording import quoted, second_class
 from gbdt.inspection.units import percent
 from gbdt.tree import Bools, Floats
 
@@ -74,17 +74,17 @@ def threshold_table(rows: Rows, truth: Bools, chance: Floats, label: str) -> Tab
             cells.append((threshold, [f"{100 * threshold:g}%", *map(percent, shares)]))
     head = ["Threshold", "Flagged", "Precision", "Recall", "False alarms"]
     caption = (
-        f"A row is flagged if its probability of {label} is at least the threshold. "
-        f"Precision is the share of the flagged rows that are {label}, and recall the "
-        f"share of the {label} rows that are flagged. False alarms are the share of "
-        "the other rows that are flagged."
+        f"A row is flagged if its probability of being {label} is at least the "
+        f"threshold. Precision is the share of the flagged rows that are {label}, and "
+        f"recall the share of the {label} rows that are flagged. False alarms are the "
+        "share of the other rows that are flagged."
     )
     in_order = [row for _, row in sorted(cells)]
     return Table("Choosing a threshold", head, in_order, caption)
 
 
 def accuracy(rows: Rows, model: Floats, constant: Floats) -> Measure:
-    meaning = "The share of rows whose likeliest class is the true one."
+    meaning = "The share of rows whose likeliest class is the actual one."
     of_model = rows.mean(model.argmax(axis=0) == rows.data.y)
     of_constant = rows.mean(constant.argmax(axis=0) == rows.data.y)
     return Measure("Accuracy", meaning, of_model, of_constant, percent)
@@ -95,7 +95,7 @@ def assess_two_classes(rows: Rows) -> Assessment:
     chance = outputs[-1].clip(0, 1)  # of the second class
     constant = constants[-1].clip(0, 1)
     truth = rows.data.y == 1
-    label = quoted(rows.model.classes_[1])
+    label = second_class(rows.model)
 
     def measure(name: str, meaning: str, metric: Any) -> Measure:
         of_model = metric(truth, chance, sample_weight=rows.data.weight)
@@ -104,7 +104,7 @@ def assess_two_classes(rows: Rows) -> Assessment:
 
     pairs = [np.array([1 - each, each]) for each in (chance, constant)]
     measures = [accuracy(rows, *pairs), mean_loss(losses)]
-    blocks: list[Any] = [calibration_chart(rows, truth, chance, label)]
+    blocks: list[Any] = [calibration_chart(rows, truth, chance, f"being {label}")]
     if truth.any() and not truth.all():
         auc = f"How often a {label} row gets a higher probability than another row."
         precision = "The mean precision over all levels of recall. Higher is better."

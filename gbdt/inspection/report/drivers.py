@@ -20,7 +20,7 @@ from gbdt.inspection.report.parts import (
     show_percentages,
 )
 from gbdt.inspection.report.rows import FEWEST_ROWS, Rows
-from gbdt.inspection.report.wording import listed
+from gbdt.inspection.report.wording import has_positive_class, listed
 from gbdt.inspection.units import percent
 from gbdt.tree import Floats, Ints
 
@@ -45,6 +45,13 @@ def shuffle_effects(rows: Rows, probe: Probe, sample: Ints) -> dict[int, float]:
     return dict(sorted(used, key=lambda pair: -pair[1]))
 
 
+def names_in_report(rows: Rows) -> tuple[str, list[str]]:
+    """Name the prediction and its outputs, in the words of the rest of the report."""
+    if has_positive_class(rows.model):
+        return "probability of being positive", []
+    return prediction_names(rows.model)
+
+
 def importance_table(rows: Rows, effects: dict[int, float], sampled: int) -> Table:
     model, largest = rows.model, max(effects.values())
     cells = []
@@ -55,7 +62,7 @@ def importance_table(rows: Rows, effects: dict[int, float], sampled: int) -> Tab
         bar = Cell(text, bar=effect / largest)
         cells.append((model.schema_.columns[j].name, bar, percent(rows.gains[j])))
     caption = (
-        f"The bar shows how far a row's {prediction_names(model)[0]} moves, on "
+        f"The bar shows how far a row's {names_in_report(rows)[0]} moves, on "
         "average, when it is given another row's value of that column. Gain is the "
         "column's share of all that the splits gained in training. The shuffles were "
         f"made on {rows.about_sample(sampled)}"
@@ -83,7 +90,7 @@ def dependence_charts(
 ) -> list[Chart]:
     """Plot the partial dependence on each column, all on the same scale."""
     X, weight = rows.data.X[sample], rows.data.weight[sample]
-    names = prediction_names(rows.model)
+    names = names_in_report(rows)
     found = []
     for j in positions:
         column, seen = rows.model.schema_.source.columns[j], rows.column(j)

@@ -16,8 +16,21 @@ from gbdt.inspection.report.parts import (
     new_chart,
 )
 from gbdt.inspection.report.rows import Rows
-from gbdt.inspection.report.wording import counted, listed, number, quoted
+from gbdt.inspection.report.wording import (
+    counted,
+    has_positive_class,
+    listed,
+    number,
+    quoted,
+)
 from gbdt.inspection.units import percent
+
+
+def in_second_class(rows: Rows) -> str:
+    """Say that a row's target is the second of two classes."""
+    label = rows.model.classes_[1]
+    value = "true" if isinstance(label, bool | np.bool_) else quoted(label)
+    return f"{rows.target} is {value}"
 
 
 def purpose(rows: Rows) -> str:
@@ -26,10 +39,11 @@ def purpose(rows: Rows) -> str:
     if hasattr(model, "classes_"):
         if len(model.classes_) > 2:
             return f"which of {len(model.classes_):,} classes {target} is"
-        return f"the probability that {target} is {quoted(model.classes_[1])}"
-    if hasattr(model.loss_, "levels"):
-        levels = [f"{level:g}" for level in np.ravel(model.loss_.levels)]
-        return f"the {listed(levels)} quantile{'s' * (len(levels) > 1)} of {target}"
+        return f"the probability that {in_second_class(rows)}"
+    if model.loss_.quantile_levels:
+        levels = [f"{level:g}" for level in model.loss_.quantile_levels]
+        noun = "quantile" if len(levels) == 1 else "quantiles"
+        return f"the {listed(levels)} {noun} of {target}"
     others = {
         "ranking": "a score for ordering the rows of each group",
         "survival": "each row's risk of an event over time",
@@ -82,6 +96,8 @@ def overview_section(rows: Rows) -> Section:
     )
     if derived:
         opening += " It computes the derived features from the columns by itself."
+    if has_positive_class(model):
+        opening += f" This page calls a row positive if {in_second_class(rows)}."
     findings = []
     if model.estimators_[0, 0].count[0] == len(rows):
         doubt = "These may be the training rows: there are just as many of them."

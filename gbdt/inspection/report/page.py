@@ -72,7 +72,7 @@ def assess(rows: Rows) -> Assessment:
     if hasattr(model, "classes_"):
         two = len(model.classes_) == 2
         return assess_two_classes(rows) if two else assess_many_classes(rows)
-    if hasattr(model.loss_, "levels"):
+    if model.loss_.quantile_levels:
         return assess_quantiles(rows)
     others = {"ranking": assess_ranking, "survival": assess_survival}
     return others.get(model.loss_.task, assess_numbers)(rows)

@@ -153,7 +153,8 @@ def coverage_chart(rows: Rows, levels: Floats, predicted: Floats) -> Chart:
 
 def assess_quantiles(rows: Rows) -> Assessment:
     predicted, constant, losses = against_constant(rows)
-    y, levels = rows.data.y, np.ravel(rows.model.loss_.levels)
+    y = rows.data.y
+    levels = np.array(rows.model.loss_.quantile_levels)
     measures = [mean_loss(losses)]
     forecast = share_below(rows, predicted[0], levels[0])
     covers = f"The {levels[0]:g} quantile"

@@ -10,7 +10,7 @@ from gbdt.inspection.grids import count_levels
 from gbdt.inspection.probing import prediction_names
 from gbdt.inspection.report.parts import Section
 from gbdt.inspection.report.rows import FEWEST_ROWS, Rows
-from gbdt.inspection.report.wording import quoted, word_levels
+from gbdt.inspection.report.wording import quoted, second_class, word_levels
 from gbdt.inspection.units import percent, units_of
 from gbdt.tree import Bools, Floats, Tree, goes_left
 
@@ -98,5 +98,5 @@ def tree_section(rows: Rows) -> Section:
         f"the mean over its rows. The percentages are of {rows.about_sample()}."
     )
     if len(model.ensembles_) == 1 and hasattr(model, "classes_"):
-        caption += f" The odds are those of {quoted(model.classes_[1])}."
+        caption += f" The odds are those of being {second_class(model)}."
     return Section("The first trees", [Trees(pages, caption)])

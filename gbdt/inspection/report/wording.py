@@ -1,6 +1,7 @@
 """Numbers, lists and sets of levels, as a report writes them (library)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,17 @@ def listed(words: Sequence[str], last: str = "and", most: int = 12) -> str:
 
 def quoted(level: object) -> str:
     return f"“{brief(str(level), 60)}”"
+
+
+def has_positive_class(model: Any) -> bool:
+    """Say whether a model has two classes, of which the second only means "yes"."""
+    classes = getattr(model, "classes_", [])
+    return len(classes) == 2 and str(classes[1]).lower() in ("true", "1", "1.0", "yes")
+
+
+def second_class(model: Any) -> str:
+    """Return the adjective for the rows of the second of two classes."""
+    return "positive" if has_positive_class(model) else quoted(model.classes_[1])
 
 
 def word_levels(name: str, labels: Sequence[str | None], chosen: Bools) -> str:
