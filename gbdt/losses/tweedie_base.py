@@ -10,7 +10,7 @@ def integral_exp(c: float, low: Floats, high: Floats) -> Floats:
     """Integrate exp(c t) from `low` to `high`."""
     if c == 0:
         return high - low
-    return np.exp(c * low) * np.expm1(c * (high - low)) / c
+    return np.asarray(np.exp(c * low) * np.expm1(c * (high - low)) / c)
 
 
 class TweedieBase(LinkedLoss):

@@ -149,9 +149,9 @@ NOTES = {
 }
 
 
-def add_look_up(graph: Graph, keys: str, codes: dict[Any, int], default: float) -> str:
+def add_look_up(graph: Graph, keys: str, codes: dict[Any, Any], default: float) -> str:
     """Replace each of the keys, which are all text or all floats, by its code."""
-    table: dict[Any, Any] = codes or {"": np.nan}  # it must have an entry
+    table = codes or {"": np.nan}  # it must have an entry
     key_type = object if isinstance(next(iter(table)), str) else float
     return graph.add(
         "LabelEncoder",
