@@ -1,6 +1,5 @@
 """The built book in a real browser, served from a folder of a plain static host."""
 
-import re
 import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +24,11 @@ class QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def end_headers(self):
+        """Let a tab keep the theme's scripts, compiled, from page to page."""
+        self.send_header("Cache-Control", "max-age=3600")
+        super().end_headers()
+
 
 @pytest.fixture(scope="module")
 def home(site):
@@ -48,19 +52,22 @@ def browser():
 
 
 def watch(page, home):
-    """Return a list that gathers script errors, missing files and stray requests."""
+    """Return a list that gathers script errors, missing files and stray requests.
+
+    It only listens, since intercepting requests would turn off the browser's cache.
+    """
     faults = []
 
-    def refuse(route):
-        faults.append(f"fetches {route.request.url}")
-        route.abort()
+    def check_request(request):
+        if not request.url.startswith((home, "data:")):
+            faults.append(f"fetches {request.url}")
 
-    def check(response):
-        if response.status >= 400:
+    def check_response(response):
+        if response.url.startswith(home) and response.status >= 400:
             faults.append(f"misses {response.url}")
 
-    page.route(re.compile(f"^(?!{re.escape(home)})"), refuse)
-    page.on("response", check)
+    page.on("request", check_request)
+    page.on("response", check_response)
     page.on("pageerror", lambda error: faults.append(f"throws {error}"))
     return faults
 
