@@ -1,16 +1,18 @@
-"""After Run All, any cell of Part I can be run again with the same result."""
+"""After Run All, any cell of Part I can be run again with the same result.
+
+The plugin `tests/rerun.py` runs the cells again. Here it is tested, and they are read.
+"""
 
 import ast
 import dis
-import os
-import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 from types import CodeType
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 BOOK = Path(__file__).parents[2] / "book"
@@ -44,25 +46,12 @@ def reused_names(cells):
     return {name for name in relied_on if setters[name] > 1}
 
 
-def shown(cell):
-    """Return a cell's outputs, pictures included, without addresses in memory."""
-    outputs = [o.get("text") or o.get("data") or o.get("ename") for o in cell.outputs]
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(outputs))
-
-
-def changed_cells(cells, folder):
-    """Run all the cells, then each again, and return those whose outputs differ.
-
-    The second pass goes backwards. Going forwards, each cell would repair what the
-    next one needs.
-    """
-    notebook = new_notebook(cells=[new_code_cell(c) for c in cells + cells[::-1]])
-    client = NotebookClient(notebook, allow_errors=True, coalesce_streams=True)
-    path = os.pathsep.join(map(str, [BOOK, BOOK.parent]))
-    client.execute(cwd=folder, env={**os.environ, "PYTHONPATH": path})
-    first, again = notebook.cells[: len(cells)], notebook.cells[::-1]
-    assert not [o.evalue for c in first for o in c.outputs if o.output_type == "error"]
-    return [old.source for old, new in zip(first, again) if shown(old) != shown(new)]
+def run_nbval(*arguments):
+    """Run pytest with the project's settings, and return what it prints."""
+    command = [sys.executable, "-m", "pytest", "-q", "-c", "pyproject.toml"]
+    command += ["--nbval", "--nbval-current-env", *arguments]
+    done = subprocess.run(command, cwd=BOOK.parent, capture_output=True, text=True)
+    return done.stdout
 
 
 @part_one
@@ -70,9 +59,9 @@ def test_a_name_that_cells_share_is_set_by_one_cell(chapter):
     assert not reused_names(cells_of(chapter))
 
 
-@part_one
-def test_a_cell_run_again_shows_the_same(chapter, tmp_path):
-    assert not changed_cells(cells_of(chapter), tmp_path)
+def test_every_chapter_of_part_one_is_run_again():
+    chapters = sorted(BOOK.glob("0[1-5]_*.ipynb"))
+    assert run_nbval("--collect-only", *chapters).count(".ipynb::again\n") == 5
 
 
 def test_a_reused_name_is_noticed():
@@ -81,6 +70,11 @@ def test_a_reused_name_is_noticed():
 
 
 def test_a_changed_result_is_noticed(tmp_path):
-    spoiled = ["print(F)", "assert F == 1", "rows.append(0); len(rows)"]
-    cells = ["F, rows = 1, []", *spoiled, "F = 2", "print(F)"]
-    assert changed_cells(cells, tmp_path) == spoiled
+    picture = "display({'image/png': 'AAAA' * F}, raw=True)"
+    spoiled = ["print(F)", "assert F == 1", "rows.append(0); len(rows)", picture]
+    sources = ["F, rows = 1, []", *spoiled, "F = 2", "print(F)"]
+    chapter = tmp_path / "01_spoiled.ipynb"
+    nbformat.write(new_notebook(cells=[new_code_cell(s) for s in sources]), chapter)
+    printed = run_nbval(f"--rootdir={tmp_path}", chapter)
+    assert "Changed when run again: Cell 4, Cell 3, Cell 2, Cell 1." in printed
+    assert "1 failed, 7 passed" in printed
