@@ -18,7 +18,7 @@ RESULTS = Path("book/benchmark.json")
 SECTIONS = ["speed", "overheads", "scheduler", "accuracy", "explaining", "cluster"]
 SECTIONS += ["sparse", "coupled"]
 LIBRARIES = "gbdt numpy numba lightgbm xgboost-cpu scikit-learn catboost dask"
-LIBRARIES += " chimeraboost"
+LIBRARIES += " chimeraboost optuna"
 
 
 def machine() -> dict[str, Any]:

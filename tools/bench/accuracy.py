@@ -1,9 +1,12 @@
 """Test loss and time to fit on real tables, with every library at its defaults."""
 
+import pickle
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from statistics import median
 from time import perf_counter
+from timeit import repeat
 from typing import Any
 
 import catboost
@@ -13,37 +16,38 @@ import numpy as np
 import pandas as pd
 import xgboost
 from sklearn import ensemble, metrics
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import gbdt
 from book.common import load
+from tools.bench.tuned_lightgbm import TunedLightGBM
 
 MOST_ROWS = 50_000
-# Each split tests on another quarter of the rows, and every library gets the same
-# splits. Small tables have more of them, as far as CatBoost's time allows.
-SPLITS = {
-    "ames": 2,
-    "diamonds": 1,
-    "credit_data": 3,
-    "spam7": 4,
-    "NMES1988": 4,
-    "deliveries": 2,
-    "concrete": 4,
-    "wa_churn": 2,
-    "stackoverflow": 4,
-    "lending_club": 2,
-    "Gestation": 4,
-    "penguins": 4,
-    "flights": 1,
-    "InstEval": 1,
-    "movielens": 1,
+SPLITS = 3  # each tests on another quarter of the rows, the same for every library
+TABLES = [
+    "ames",
+    "diamonds",
+    "credit_data",
+    "spam7",
+    "NMES1988",
+    "deliveries",
+    "concrete",
+    "wa_churn",
+    "stackoverflow",
+    "lending_club",
+    "Gestation",
+    "penguins",
+    "flights",
+    "InstEval",
+    "movielens",
     # No default was chosen with the help of the rest.
-    "CPS1985": 4,
-    "HousePrices": 4,
-    "SwissLabor": 4,
-    "Mroz": 4,
-    "ncbirths": 4,
-}
+    "CPS1985",
+    "HousePrices",
+    "SwissLabor",
+    "Mroz",
+    "ncbirths",
+]
+SEARCHED = "LightGBM, Optuna"
 CAT = {"thread_count": 2, "verbose": 0, "allow_writing_files": False}
 LIBRARIES: dict[str, list[Callable[..., Any]]] = {  # a regressor, and a classifier
     "gbdt": [gbdt.GBDTRegressor, gbdt.GBDTClassifier],
@@ -52,6 +56,8 @@ LIBRARIES: dict[str, list[Callable[..., Any]]] = {  # a regressor, and a classif
         partial(kind, n_jobs=2, verbose=-1)
         for kind in (lightgbm.LGBMRegressor, lightgbm.LGBMClassifier)
     ],
+    "LightGBM, stopped": [partial(TunedLightGBM, kind) for kind in (False, True)],
+    SEARCHED: [partial(TunedLightGBM, kind) for kind in (False, True)],
     "XGBoost": [
         partial(kind, n_jobs=2, enable_categorical=True)
         for kind in (xgboost.XGBRegressor, xgboost.XGBClassifier)
@@ -100,40 +106,64 @@ def prepare(library: str, X: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]
     return X, {}
 
 
+def quarters(name: str, X: pd.DataFrame, y: Any, classes: bool) -> list[Any]:
+    """Return the splits. Concrete repeats its recipes, so each is kept on one side."""
+    if name == "concrete":
+        recipe = X.groupby(list(X.columns.drop("age"))).ngroup()
+        splits = GroupKFold(4, shuffle=True, random_state=0).split(X, y, recipe)
+    else:
+        splitter = StratifiedKFold if classes else KFold
+        splits = splitter(4, shuffle=True, random_state=0).split(X, y)
+    return list(splits)[:SPLITS]
+
+
 def run_once(
-    library: str, X: pd.DataFrame, y: Any, classes: bool, train: Any, test: Any
-) -> tuple[float, float]:
-    """Return the test loss, and the seconds that the fit took."""
+    library: str, X: pd.DataFrame, y: Any, classes: bool, split: Any, **settings: Any
+) -> dict[str, float]:
+    """Return the test loss, the times, and the size of the pickled model."""
+    train, test = split
     X, options = prepare(library, X)
-    model, X_train = LIBRARIES[library][classes](), X.iloc[train]
+    X_train = X.iloc[train]
+    model = LIBRARIES[library][classes](**settings)
     began = perf_counter()
     model.fit(X_train, y[train], **options)
     seconds = perf_counter() - began
-    if classes:
-        return metrics.log_loss(y[test], model.predict_proba(X.iloc[test])), seconds
-    return metrics.mean_squared_error(y[test], model.predict(X.iloc[test])), seconds
 
-
-def compare(name: str, splits: int) -> dict[str, Any]:
-    """Let the libraries take turns on each split, and return their means."""
-    X, y, classes = table(name)
-    quarters = (StratifiedKFold if classes else KFold)(4, shuffle=True, random_state=0)
-    warm_up()
-    with warnings.catch_warnings(action="ignore", category=gbdt.DataWarning):
-        runs = [
-            [run_once(library, X, y, classes, *split) for library in LIBRARIES]
-            for split in list(quarters.split(X, y))[:splits]
-        ]
-    losses, seconds = np.mean(runs, axis=0).T.tolist()
+    predict = partial(model.predict_proba if classes else model.predict, X.iloc[test])
+    loss = metrics.log_loss if classes else metrics.mean_squared_error
     return {
-        "rows": len(X),
-        "task": "classification" if classes else "regression",
-        "splits": splits,
-        "loss": dict(zip(LIBRARIES, losses)),
-        "seconds": dict(zip(LIBRARIES, seconds)),
+        "loss": loss(y[test], predict()),
+        "seconds": seconds,
+        "predict_seconds": median(repeat(predict, number=1, repeat=3)),
+        "megabytes": len(pickle.dumps(model)) / 2**20,
     }
 
 
+def run_all(X: pd.DataFrame, y: Any, classes: bool, split: Any) -> pd.DataFrame:
+    """Run every library on one split. Optuna gets as long as our own search took."""
+    runs: dict[str, dict[str, float]] = {}
+    for library in LIBRARIES:
+        budget = {"seconds": runs["gbdt CV"]["seconds"]} if library == SEARCHED else {}
+        runs[library] = run_once(library, X, y, classes, split, **budget)
+    return pd.DataFrame(runs).T
+
+
+def compare(name: str) -> dict[str, Any]:
+    """Let the libraries take turns on each split, and return their means."""
+    X, y, classes = table(name)
+    splits = quarters(name, X, y, classes)
+    warm_up()
+    with warnings.catch_warnings(action="ignore", category=gbdt.DataWarning):
+        runs = pd.concat([run_all(X, y, classes, split) for split in splits])
+    return {
+        "rows": len(X),
+        "task": "classification" if classes else "regression",
+        "splits": len(splits),
+        **runs.groupby(level=0, sort=False).mean().to_dict(),
+    }
+
+
+@cache
 def warm_up() -> None:
     """Get compilation out of the way: squared loss, two classes, and three."""
     rows = np.arange(3000)
@@ -141,7 +171,7 @@ def warm_up() -> None:
     gbdt.GBDTRegressor(subsample=0.5).fit(X, rows).predict(X)
     for library in ("gbdt", "ChimeraBoost"):
         for y, classes in [(rows / 7, False), (rows % 2, True), (rows % 3, True)]:
-            run_once(library, X, y, classes, rows, rows)
+            run_once(library, X, y, classes, (rows, rows))
 
 
-JOBS = {name: partial(compare, name, splits) for name, splits in SPLITS.items()}
+JOBS = {name: partial(compare, name) for name in TABLES}

@@ -4,7 +4,9 @@ import logging
 import time
 import tracemalloc
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,7 +19,7 @@ from sklearn.metrics import log_loss
 import gbdt.dask
 from tools.bench.tables import synthetic
 
-FEATURES, FILES, ROUNDS = 28, 20, 100
+FEATURES, FILES, ROUNDS, RUNS = 28, 20, 100, 3
 
 
 def frame(rows: int, seed: int) -> pd.DataFrame:
@@ -70,10 +72,11 @@ def client_megabytes(files: list[Path]) -> float:
         tracemalloc.stop()
 
 
-def compare(rows: int = 10_000_000) -> dict[str, Any]:
-    """Return each library's time, and its log loss on 200,000 other rows."""
+def compare(rows: int = 4_000_000) -> dict[str, Any]:
+    """Return each library's median time, and its log loss on 200,000 other rows."""
     each, test = rows // FILES, frame(200_000, seed=FILES)
-    seconds, loss = {}, {}
+    times: dict[str, list[float]] = {name: [] for name in LIBRARIES}
+    loss = {}
     with (
         TemporaryDirectory() as folder,
         LocalCluster(
@@ -91,17 +94,18 @@ def compare(rows: int = 10_000_000) -> dict[str, Any]:
             frame(each, seed).to_parquet(file)
         for fit in LIBRARIES.values():
             fit(files[:4], 2)  # imports and compilation
-        for name, fit in LIBRARIES.items():
+        for _, (name, fit) in product(range(RUNS), LIBRARIES.items()):
             began = time.perf_counter()
             model = fit(files, ROUNDS)
-            seconds[name] = time.perf_counter() - began
+            times[name].append(time.perf_counter() - began)
             chances = model.predict_proba(test.drop(columns="y"))
             loss[name] = float(log_loss(test["y"], chances))
         memory = {str(n * each): client_megabytes(files[:n]) for n in (4, FILES)}
     return {
         "rows": FILES * each,
         "features": FEATURES,
-        "seconds": seconds,
+        "runs": RUNS,
+        "seconds": {name: median(own) for name, own in times.items()},
         "loss": loss,
         "client_megabytes": memory,
     }

@@ -57,7 +57,8 @@ def ndcg(y: Any, group: Any, scores: Any) -> float:
 def ranking(table: Any, threads: int = 2) -> dict[str, Any]:
     """Five folds of whole groups; 31 leaves of at least 20 rows."""
     X, y, group = (np.asarray(each, float) for each in table())
-    ours: dict[str, Any] = {"min_samples_leaf": 20, "n_jobs": threads}
+    ours: dict[str, Any] = {"max_leaf_nodes": 31, "min_samples_leaf": 20}
+    ours["n_jobs"] = threads
     fits: dict[str, Any] = {
         "gbdt": lambda X, y, g: gbdt.GBDTRanker(**ours).fit(X, y, groups=g),
         "LightGBM": lambda X, y, g: LGBMRanker(n_jobs=threads, verbose=-1).fit(
@@ -84,7 +85,7 @@ PATIENTS = {  # the time, the event, and the columns that would leak them
 
 
 def survival(name: str) -> dict[str, Any]:
-    """Five folds; depth 3, an L2 penalty of 1, and no least size of a leaf."""
+    """Five folds; depth 3, an L2 penalty of 1, and no minimum size of a leaf."""
     table, (duration, event, leaks) = data("survival", name), PATIENTS[name]
     X = table.drop(columns=["rownames", duration, event, *leaks.split()])
     X, y = pd.get_dummies(X).to_numpy(float), table[[duration, event]].to_numpy(float)

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import metrics
 
 from tools.bench.matched import MATCHED
 from tools.bench.memory import peak_rise
-from tools.bench.tables import coarse, sparse, synthetic
+from tools.bench.tables import coarse, synthetic
 
-THREE, QUANTISED = ["LightGBM", "XGBoost", "scikit-learn"], "LightGBM, quantised"
-FEWEST_TURNS, MOST_TURNS, ENOUGH_SECONDS = 2, 7, 10
+THREE = ["LightGBM", "XGBoost", "scikit-learn"]
+FEWEST_TURNS, MOST_TURNS, ENOUGH_SECONDS = 3, 15, 15
 
 
 class Case(NamedTuple):
@@ -69,7 +70,7 @@ loaded: list[Any] = []  # the tables, in a library's own process
 def warm_up(library: str, case: Case, file: Path) -> None:
     """Read the tables, and get imports and compilation out of the way."""
     loaded[:] = X, y, _, _, levels = joblib.load(file)
-    if case.draw is sparse:
+    if issparse(X):
         X = X[:, :100]
     labels = np.arange(500) % min(3, y.max() + 1) if "log" in case.loss else y[:500]
     model = MATCHED[library](case.loss, 3, levels).fit(X[:500], labels)
@@ -107,7 +108,7 @@ def ratio(runs: dict[str, Runs], peers: list[str], what: str) -> dict[str, Any]:
 
 
 def compare(case: Case, libraries: list[str]) -> dict[str, dict[str, Any]]:
-    """Run each library once. Then we and the fastest take turns, for the spread."""
+    """Let the libraries take turns: three times, and more if the fits are short."""
     runs: dict[str, Runs] = {name: [] for name in libraries}
     peers = [name for name in libraries if name in THREE]
     with TemporaryDirectory() as folder, ExitStack() as stack:
@@ -119,23 +120,16 @@ def compare(case: Case, libraries: list[str]) -> dict[str, dict[str, Any]]:
         for ready in [homes[name].submit(warm_up, name, case, file) for name in homes]:
             ready.result()
 
-        def turn(names: list[str]) -> None:
-            for name in names:
-                runs[name].append(homes[name].submit(run_once, name, case).result())
-
-        turn(libraries)
-        first = {name: own[0]["fit"] for name, own in runs.items()}
-        rivals = sorted(peers, key=first.__getitem__)[:1]
-        rivals += [QUANTISED] if first.get(QUANTISED, np.inf) < 5 else []
         began = perf_counter()
-        for done in range(1, MOST_TURNS):
-            if done < FEWEST_TURNS or perf_counter() - began < ENOUGH_SECONDS:
-                turn(["gbdt", *rivals])
+        for turn in range(MOST_TURNS):
+            if turn >= FEWEST_TURNS and perf_counter() - began > ENOUGH_SECONDS:
+                break
+            for name, home in homes.items():
+                runs[name].append(home.submit(run_once, name, case).result())
     results = {name: summarise(own) for name, own in runs.items()}
     if peers:
         results["gbdt"]["ratios"] = ratios = {
             "fit": ratio(runs, peers, "fit"),
-            "fit, quantised": ratio(runs, [QUANTISED], "fit"),
             "predict": ratio(runs, peers, "predict"),
         }
         for what, found in ratios.items():

@@ -1,5 +1,7 @@
 """The tables on which speed is measured."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
@@ -30,14 +32,29 @@ def coarse(
     return np.floor(3 * X + 8).clip(0, 15), y
 
 
-def sparse(
-    rows: int, features: int, classes: int, seed: int = 0
+VOCABULARY = 20_000
+WORDS_PER_ROW = 50
+
+
+def word_table(
+    rows: int, features: int, classes: int, seed: int, counted: bool
 ) -> tuple[csr_matrix, NDArray[np.int64]]:
-    """Draw fifty values for each row, in columns that grow rarer as words do."""
+    """Draw words for each row, a few of them common and most rare, and label the rows.
+
+    Each word has a column. If the columns outnumber the words, the rest stay empty.
+    """
     rng, rule = np.random.default_rng(seed), np.random.default_rng(features)
-    shares = 1 / np.arange(20, features + 20)
-    columns = rng.choice(features, 50 * rows, p=shares / shares.sum())
-    values = rng.random(50 * rows, dtype=np.float32)
-    X = csr_matrix((values, (np.arange(rows).repeat(50), columns)), (rows, features))
-    scores = X @ rule.normal(size=(features, classes))
+    effects = rule.normal(size=(features, classes))
+    column_of_word = np.sort(rule.choice(features, VOCABULARY, replace=False))
+    chances = 1 / np.arange(20, VOCABULARY + 20)
+    size = WORDS_PER_ROW * rows
+    words = rng.choice(VOCABULARY, size, p=chances / chances.sum())
+    values = np.ones(size, np.float32) if counted else rng.random(size, np.float32)
+    places = np.arange(rows).repeat(WORDS_PER_ROW), column_of_word[words]
+    X = csr_matrix((values, places), (rows, features))
+    scores = X @ effects
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+word_counts = partial(word_table, seed=0, counted=True)
+word_weights = partial(word_table, seed=0, counted=False)
