@@ -14,7 +14,8 @@ from gbdt.hist.threads import ThreadPool, thread_count
 from gbdt.tuning.search import side_by_side
 
 LONGEST_TRIAL = 450  # rounds
-LONGEST_REFIT = 1500
+SHORT_TRIAL = 225  # one that is still improving here is credited with the longest
+LONGEST_REFIT = 1000
 CANDIDATES = [
     # leaves, splitter, rows in a leaf, features, rows, penalty, rate
     (4, "best", 10, 0.3, 1.0, 1, 0.3),
@@ -43,6 +44,9 @@ def candidates(base: Params, task: Task, data: Dataset) -> list[Params]:
     row_count = len(data.y)
     unit = penalty_unit(task, data)
     growth = min(max(1, (row_count / 5000) ** 0.5), 4)
+    rounds = min(LONGEST_TRIAL, max(row_count, 40))
+    if not task.loss.link_function.sorts_quantiles:  # which are calibrated on the trial
+        rounds = min(rounds, SHORT_TRIAL)
     return [
         replace(
             base,
@@ -53,7 +57,7 @@ def candidates(base: Params, task: Task, data: Dataset) -> list[Params]:
             subsample=sample,
             l2_regularization=penalty * unit,
             learning_rate=rate,
-            n_estimators=min(LONGEST_TRIAL, max(row_count, 40)),
+            n_estimators=rounds,
         )
         for leaves, splitter, fewest, features, sample, penalty, rate in CANDIDATES
     ]
@@ -61,8 +65,10 @@ def candidates(base: Params, task: Task, data: Dataset) -> list[Params]:
 
 def refit_schedule(params: Params, best_rounds: int) -> Params:
     """Go a fifth further than the trial did, in more and shorter steps."""
+    if best_rounds == params.n_estimators == SHORT_TRIAL:
+        best_rounds = LONGEST_TRIAL
     distance = 1.2 * best_rounds * params.learning_rate
-    rounds = min(5 * best_rounds + 50, LONGEST_REFIT)
+    rounds = min(4 * best_rounds + 50, LONGEST_REFIT)
     return replace(params, n_estimators=rounds, learning_rate=distance / rounds)
 
 

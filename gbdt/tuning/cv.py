@@ -33,6 +33,7 @@ from gbdt.tuning.new_levels import hide_decisive_levels, unhidden_rows
 from gbdt.tuning.search import cross_validate
 from gbdt.tuning.splits import (
     check_time_order,
+    enough_folds,
     group_codes,
     looks_forward,
     make_folds,
@@ -112,7 +113,7 @@ def tune(
     return Tuned(task, model, results, loss)
 
 
-FEW_CELLS = 5_000  # on so few the time goes to Python, which runs one thread at a time
+FEW_CELLS = 10_000  # on so few the time goes to Python, which runs one thread at a time
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -155,6 +156,7 @@ class BaseGBDTCV(BaseTreeEnsemble):
             groups = group_codes(groups, kept)
         elif whole(2).allows(self.cv):
             folds = keep_copies_together(folds, task, data)
+            folds = enough_folds(folds, data.y, data.all_weights)
         classes = data.y if params.classifier else np.zeros(len(data.y))
         folds = usable_folds(folds, classes)
         check_time_order(folds, row_dates(X, kept, task.schema, data.X))
@@ -171,9 +173,11 @@ class BaseGBDTCV(BaseTreeEnsemble):
 COMMON = """
     cv : int, splitter or list of splits, default 5
         A number makes so many folds, at random but with a like mix of targets, or of
-        whole groups if `fit` is given ``groups``. For rows in time order, pass
+        whole groups if `fit` is given ``groups``. Of the random ones, a large table
+        uses only as many as it needs, and at least two. For rows in time order, pass
         scikit-learn's ``TimeSeriesSplit()``. A split is a pair of arrays: the
-        positions of the training rows, and those of the held-out rows.
+        positions of the training rows, and those of the held-out rows. Every split
+        of a splitter or a list is used.
     categorical_features : "from_dtype" or list, default "from_dtype"
         Columns to treat as categories, besides text and category columns.
     derived_features : "auto", list or None, default "auto"

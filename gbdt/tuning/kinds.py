@@ -1,7 +1,6 @@
 """Derive features inside each fold, and choose their kinds (library)."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,11 +14,19 @@ from gbdt.features.statistics import FOLDS
 from gbdt.hist.threads import ThreadPool
 from gbdt.tree import Floats, Ints
 from gbdt.tuning.folds import Fold
-from gbdt.tuning.search import Search, bin_once, cross_validate, start_search
+from gbdt.tuning.search import (
+    BinnedRows,
+    Search,
+    bin_once,
+    cross_validate,
+    divide_threads,
+    start_search,
+)
 from gbdt.tuning.splits import looks_forward
 
 
-class Deriver(NamedTuple):
+@dataclass(frozen=True)
+class Deriver:
     """Derives features from some of a search's rows, as its splits would have it."""
 
     task: Task
@@ -27,6 +34,7 @@ class Deriver(NamedTuple):
     folds: list[Fold]
     groups: Ints | None = None
     held_X: Floats | None = None  # the rows as they are held out, if levels are hidden
+    binned: dict[tuple[int | str, ...], BinnedRows] = field(default_factory=dict)
 
     def inner_folds(self, rows: Ints) -> InnerFolds | None:
         """Make the statistics' own folds like the search's: in time, or by group."""
@@ -56,15 +64,26 @@ class Deriver(NamedTuple):
             X[rows] = training.parts[0].X
         return task, self.data._replace(X=X)
 
-    def search(self, params: Params, pool: ThreadPool) -> Search:
-        """Return a search in which each fold has features of its own."""
+    def bin_fold(self, params: Params, number: int, pool: ThreadPool) -> BinnedRows:
+        """Return all rows with one fold's features, and keep them for later trials."""
+        key = number, *params.derived_features
+        if key not in self.binned:
+            task, data = self.learn(params, np.unique(self.folds[number].train))
+            self.binned[key] = bin_once(task, data, pool)
+        return self.binned[key]
+
+    def search(
+        self, params: Params, pool: ThreadPool, count: int | None = None
+    ) -> Search:
+        """Return a search on the first `count` folds, each with features of its own."""
+        folds = self.folds[:count]
         binned = None
         if params.derived_features:
-            binned = []
-            for fold in self.folds:
-                task, data = self.learn(params, np.unique(fold.train))
-                binned.append(bin_once(task, data, pool))
-        return start_search(self.task, self.plain(), self.folds, pool, binned)
+            across, within = divide_threads(self.task, self.data, folds, pool)
+            binned = across.parallel_for(
+                lambda number: self.bin_fold(params, number, within), len(folds)
+            )
+        return start_search(self.task, self.plain(), folds, pool, binned)
 
 
 def keep_copies_together(folds: list[Fold], task: Task, data: Dataset) -> list[Fold]:
@@ -88,6 +107,7 @@ def possible_kinds(task: Task, params: Params) -> list[str]:
 
 
 ENOUGH = 8000  # held-out scores, by which to judge a kind
+MOST_FOLDS = 3
 MARGIN = 0.002  # the share of the loss that a kind must save
 
 
@@ -95,13 +115,12 @@ def choose_kinds(deriver: Deriver, probe: Params, pool: ThreadPool) -> list[str]
     """Add each kind in turn, and keep it if a quick trial's held-out loss falls."""
     task = deriver.task
     sizes = [len(fold.held) * np.prod(task.loss.output_shape) for fold in deriver.folds]
-    count = 1 + np.searchsorted(np.cumsum(sizes), ENOUGH)
-    few = deriver._replace(folds=deriver.folds[:count])
+    count = min(1 + int(np.searchsorted(np.cumsum(sizes), ENOUGH)), MOST_FOLDS)
     quick = replace(probe, learning_rate=0.3, n_estimators=min(probe.n_estimators, 150))
 
     def loss(chosen: list[str]) -> float:
         params = replace(quick, derived_features=chosen)
-        return cross_validate(few.search(params, pool), params).loss
+        return cross_validate(deriver.search(params, pool, count), params).loss
 
     # Only a fit with statistics learns what to do with a new level.
     chosen = [] if deriver.held_X is None else ["statistics"]

@@ -49,6 +49,15 @@ def side_by_side(task: Task, data: Dataset) -> bool:
     return data.X.size <= MANY_CELLS and not needs_own_rows(task.loss)
 
 
+def divide_threads(
+    task: Task, data: Dataset, folds: list[Fold], pool: ThreadPool
+) -> tuple[ThreadPool, ThreadPool]:
+    """Return the threads that share out the folds, and those that work within one."""
+    if len(folds) > 1 and side_by_side(task, data):
+        return pool, ThreadPool(1)
+    return ThreadPool(1), pool
+
+
 @dataclass(frozen=True)
 class Search:
     """All that the trials of one search share."""
@@ -56,8 +65,8 @@ class Search:
     folds: list[Fold]
     binned: list[BinnedRows]  # for each fold
     validation: ValidationSet  # the held-out rows of all folds, end to end
-    pool: ThreadPool
-    thread_per_fold: bool
+    across_folds: ThreadPool
+    within_fold: ThreadPool
 
 
 def start_search(
@@ -70,7 +79,7 @@ def start_search(
     """Set up a search. Unless each fold brings `binned` rows, they share one table."""
     if binned is None:
         binned = [bin_once(task, data, pool)] * len(folds)
-    thread_per_fold = len(folds) > 1 and side_by_side(task, data)
+    across_folds, within_fold = divide_threads(task, data, folds, pool)
 
     starts = best_starts(task.loss, data)
     loss = fixed_loss(data, task.loss.bind(data), starts)
@@ -78,7 +87,7 @@ def start_search(
         data = data.without_features()
     held = data.take(np.concatenate([fold.held for fold in folds]))
     validation = ValidationSet(held, loss, starts)
-    return Search(folds, binned, validation, pool, thread_per_fold)
+    return Search(folds, binned, validation, across_folds, within_fold)
 
 
 @dataclass
@@ -128,16 +137,14 @@ def out_of_fold_scores(
 def cross_validate(search: Search, params: Params) -> Trial:
     """Advance all folds together, until their joint loss has stopped falling."""
     stops = checkpoints(params.n_estimators)
-    one_thread = ThreadPool(1)
-    across_folds = search.pool if search.thread_per_fold else one_thread
-    within_fold = one_thread if search.thread_per_fold else search.pool
     runs = [
-        out_of_fold_scores(binned, params, fold, stops, within_fold)
+        out_of_fold_scores(binned, params, fold, stops, search.within_fold)
         for binned, fold in zip(search.binned, search.folds)
     ]
 
     def advance_all() -> Floats:
-        return np.hstack(across_folds.parallel_for(lambda i: next(runs[i]), len(runs)))
+        scores = search.across_folds.parallel_for(lambda i: next(runs[i]), len(runs))
+        return np.hstack(scores)
 
     scores = (advance_all() for _ in stops)
     return best_round(stops, scores, search.validation.mean_loss)

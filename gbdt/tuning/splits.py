@@ -1,5 +1,6 @@
 """Turn `cv` and `groups` into folds, and check them (library)."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -139,3 +140,18 @@ def usable_folds(folds: list[Fold], classes: Floats) -> list[Fold]:
             "Change cv, or use GBDTRegressor or GBDTClassifier."
         )
     return [fold for fold in folds if len(fold.held)]
+
+
+INFORMATIVE_ROWS = 10_000  # so many held-out rows can tell the candidates apart
+
+
+def enough_folds(folds: list[Fold], y: Floats, weight: Floats) -> list[Fold]:
+    """Return the first few of some random folds, if they hold out rows enough."""
+    targets, counts = np.unique(y, return_counts=True)
+    informative = weight[y != targets[counts.argmax()]]
+    if not len(informative):
+        return folds
+    relative = informative / informative.max()  # so that the squares cannot all vanish
+    effective_rows = relative.sum() ** 2 / np.sum(relative**2)
+    needed = math.ceil(len(folds) * INFORMATIVE_ROWS / effective_rows)
+    return folds[: max(needed, 2)]

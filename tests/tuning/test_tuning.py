@@ -25,8 +25,8 @@ from gbdt.tuning import candidates
 from gbdt.tuning import cv as tuning
 from gbdt.tuning.blending import select_ensemble
 from gbdt.tuning.folds import Fold, stratified_folds
-from gbdt.tuning.search import bin_once, out_of_fold_scores
-from gbdt.tuning.splits import make_folds
+from gbdt.tuning.search import bin_once, cross_validate, out_of_fold_scores
+from gbdt.tuning.splits import enough_folds, make_folds
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(200, 3))
@@ -342,6 +342,69 @@ def test_dealing_holds_each_row_out_once_and_spreads_the_classes():
     for train, held in folds:
         assert (len(held), np.sum(held < 10)) == (40, 2)
         assert_array_equal(train, np.setdiff1d(rows, held))
+
+
+@pytest.mark.parametrize(
+    ("target", "weight", "count"),
+    [
+        (np.arange(5_000), 1, 5),
+        (np.arange(20_000), 1, 3),
+        (np.arange(200_000), 1, 2),
+        (np.arange(40_000) % 2, 1, 3),  # only the rarer of two classes counts
+        (np.arange(200_000) % 1000 == 0, 1, 5),
+        (np.maximum(np.arange(200_000) - 195_000, 0), 1, 5),  # few claims
+        (np.arange(200_000), np.where(np.arange(200_000) % 100, 1, 1e4), 5),
+        (np.zeros(200_000), 1, 5),
+    ],
+)
+def test_fewer_folds_are_run_only_if_many_rows_are_informative(target, weight, count):
+    folds = stratified_folds(target, 5, seed=0)
+    assert len(enough_folds(folds, target, weight * np.ones(len(target)))) == count
+
+
+def test_only_random_folds_of_our_own_are_cut_short(brief, monkeypatch):
+    monkeypatch.setattr("gbdt.tuning.splits.INFORMATIVE_ROWS", 10)
+    first_two = stratified_folds(y, 5, seed=0)[:2]
+    assert_same(GBDTRegressorCV().fit(X, y), GBDTRegressorCV(cv=first_two).fit(X, y))
+
+    by_group = list(splitters.GroupKFold(5).split(X, groups=rows))
+    own = GBDTRegressorCV(derived_features=None).fit(X, y, groups=rows)
+    all_five, two = (
+        GBDTRegressorCV(cv=cv, derived_features=None).fit(X, y).cv_loss_
+        for cv in (by_group, by_group[:2])
+    )
+    assert own.cv_loss_ == all_five != two
+
+
+@pytest.mark.parametrize(
+    ("options", "further"), [({}, 2), ({"loss": "quantile", "quantile": 0.5}, 1)]
+)
+def test_a_refit_outruns_a_short_trial_unless_it_is_calibrated_on_it(
+    options, further, monkeypatch
+):
+    monkeypatch.setattr(candidates, "LONGEST_TRIAL", 4)
+    monkeypatch.setattr(candidates, "SHORT_TRIAL", 2)
+    trials = []
+
+    def noted(search, params):
+        trials.append(cross_validate(search, params))
+        return trials[-1]
+
+    monkeypatch.setattr(tuning, "cross_validate", noted)
+    results = GBDTRegressorCV(derived_features=None, **options).fit(X, y).cv_results_
+    assert [further * trial.rounds for trial in trials] == [4] * 4
+    assert_allclose(
+        np.multiply(results["learning_rate"], results["n_estimators"]),
+        [1.2 * 4 * candidate[-1] for candidate in candidates.CANDIDATES],
+    )
+
+
+def test_threads_change_no_derived_feature(brief, monkeypatch):
+    monkeypatch.setattr(tuning, "FEW_CELLS", 0)
+    product = X[:, 0] * X[:, 1]
+    one, two = (GBDTRegressorCV(n_jobs=n).fit(X, product) for n in (1, 2))
+    assert one.cv_results_["derived_features"][0] == ["arithmetic"]
+    assert_same(one, two)
 
 
 def test_few_groups_make_few_folds():
