@@ -28,7 +28,7 @@ def choose_bins(X: Floats, schema: Schema, max_bins: int, pool: ThreadPool) -> B
     if issparse(X):  # which has no categories and no offset
         from gbdt.hist.sparse_bins import find_sparse_bins
 
-        return find_sparse_bins(X, [], max_bins, pool)
+        return find_sparse_bins(X, max_bins)
     levels = list(schema.sizes)
     if schema.offset is not None:
         levels[schema.offset] = 1
@@ -41,7 +41,7 @@ def bin_matrix(X: Floats, bins: Bins, pool: ThreadPool) -> Any:
     if issparse(X):
         from gbdt.hist.sparse_bins import bin_sparse
 
-        return bin_sparse(X, bins, pool)
+        return bin_sparse(X, bins)
     return bin_table(X, bins, pool)
 
 

@@ -39,7 +39,7 @@ from gbdt.hist.records import (
 )
 from gbdt.hist.slots import count_slots, take_slot
 from gbdt.hist.splitting import DO_NOT_RECORD, find_best_split
-from gbdt.tree import Bools, Floats, Ints, Tree
+from gbdt.tree import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -187,8 +187,9 @@ def find_splits(
             subtract_histogram(larger, histogram)
         for side in range(job.new_leaves):
             gain = 0.0
-            if grower.allowed[side, feature]:
-                leaf = job.left + side
+            leaf = job.left + side
+            has_rows = nodes[leaf].sums[COUNT] >= 2 * grower.params[0].min_leaf
+            if has_rows and grower.allowed[side, feature]:
                 gain = search_feature(grower, leaf, feature, thread, DO_NOT_RECORD)
             grower.gains[side, feature] = gain
 
@@ -339,28 +340,3 @@ def grow_leafwise(grower: Grower, build: Callable[[Record, Ints], None]) -> None
             slot = grower.nodes["slot"][job["smaller"]]
         build(job, grower.histograms[slot])
         growing = grow_step(grower)
-
-
-def to_tree(grower: Grower, bins: Bins) -> tuple[Tree, Ints]:
-    """Return the tree, in the user's units but still without values, and its sums."""
-    nodes = grower.nodes[: grower.job["node_count"][0]]
-    sums = nodes["sums"].T.copy()
-    is_split = nodes["left"] != NO_NODE
-    feature = np.where(is_split, nodes["feature"], -1)
-    is_categorical = is_split & bins.categorical[feature]
-    edge = np.where(is_split, bins.edges[feature, nodes["bin"]], 0)
-    level_bits = np.packbits(nodes["goes_left"], axis=1, bitorder="little")
-    level_bits[~is_categorical] = 0
-    tree = Tree(
-        value=np.zeros(len(nodes)),
-        feature=feature,
-        threshold=np.where(is_categorical, np.nan, edge),
-        left=nodes["left"].copy(),
-        right=np.where(is_split, nodes["left"] + 1, NO_NODE),
-        gain=np.where(is_split, nodes["gain"], 0.0),
-        weight=np.zeros(len(nodes)),
-        count=sums[COUNT].copy(),
-        missing_left=is_split & (nodes["goes_left"][:, MISSING] > 0),
-        levels=level_bits,
-    )
-    return tree, sums

@@ -121,6 +121,7 @@ class Shards(ShardedRows):
         if len(self.offset):
             self.raw += self.offset
         self.derivatives = np.empty((len(model), m, 2))
+        self.scratch = np.zeros(self.threads, SCRATCH)
         weights_differ = len(self.weight) > 0 or self.draw is not None
         self.rows = RowBuffers(
             by_row=self.table.by_row,
@@ -142,6 +143,7 @@ class Shards(ShardedRows):
         single.count = 1
         single.bounds = [0, m]
         single.parts = self.parts[:0]
+        single.scratch = np.zeros(1, SCRATCH)
         single.rows = self.rows._replace(
             weights=np.empty_like(self.rows.weights),
             order=np.empty(m, np.uint32),
@@ -161,7 +163,7 @@ class Shards(ShardedRows):
                 self.drawn *= self.weight
         store = partial(store_gradients, loss, self.y, self.raw, out=self.derivatives)
         max_abs = reduce(np.maximum, self.map_rows(store, loss))
-        heaviest = self.drawn.max() if len(self.drawn) else 1.0
+        heaviest = float(self.drawn.max()) if len(self.drawn) else 1.0
         return max_abs, heaviest
 
     def begin_tree(self, output: int, scales: Scales) -> Ints:
@@ -180,18 +182,17 @@ class Shards(ShardedRows):
 
     def grow(self, grower: Grower) -> None:
         """Do all the jobs of a tree whose root is set."""
-        grower = grower._replace(scratch=np.zeros(self.threads, SCRATCH))
+        grower = grower._replace(scratch=self.scratch)
         growing = True
         while growing:
             flags = make_flags(self.count)
             run = partial(grow_parallel, grower, self.rows, self.parts, flags)
-            helpers = [self.pool.submit(run, 1 + i) for i in range(len(self.parts))]
+            for helper in range(1, 1 + len(self.parts)):
+                self.pool.submit(run, helper)
             try:
                 growing = run(LEADER)
             finally:
-                flags[0, POSTED] = STOP
-            for helper in helpers:
-                helper.result()
+                flags[0, POSTED] = STOP  # the helpers are idle, so we need not wait
 
     def add(self, left: Ints, values: Floats, output: int) -> None:
         """Add the value of each row's leaf to its score."""

@@ -8,7 +8,7 @@ from gbdt.tree import Ints
 
 POOL_BYTES = 2**26  # the pool may always take this much memory,
 POOL_SLOTS = 130  # or this many slots if they take more,
-POOL_LIMIT = 2**28  # but beyond its first four slots never more bytes than this
+POOL_LIMIT = 2**27  # but beyond its first four slots never more bytes than this
 
 
 def count_slots(leaves: int, best_first: bool, rows: int, bins: int) -> int:

@@ -8,7 +8,6 @@ from scipy.sparse import csc_array, csr_array
 from gbdt.cart import between
 from gbdt.hist.binning import MISSING, Bins, place_edges, sample_rows
 from gbdt.hist.jit import kernel
-from gbdt.hist.threads import ThreadPool
 from gbdt.tree import Bytes, Floats, Ints
 
 
@@ -45,9 +44,7 @@ def upper_edges(values: Floats, columns: Ints) -> Floats:
     return edges
 
 
-def find_sparse_bins(
-    X: csr_array, levels: list[int], max_bins: int, pool: ThreadPool
-) -> Bins:
+def find_sparse_bins(X: csr_array, max_bins: int) -> Bins:
     """Return the bins of the dense table. The table of their edges is sparse too."""
     sample = X[sample_rows(X.shape[0])].tocsc()
     rows, features = sample.shape
@@ -113,7 +110,7 @@ class SparseBinned(NamedTuple):
     bins: Bins
 
 
-def bin_sparse(X: csr_array, bins: Bins, pool: ThreadPool) -> SparseBinned:
+def bin_sparse(X: csr_array, bins: Bins) -> SparseBinned:
     edges: csr_array = bins.edges
     table, zero_bins = bin_stored(X, edges.data, edges.indptr)
     kept = table.data != zero_bins[table.indices]

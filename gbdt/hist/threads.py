@@ -67,5 +67,6 @@ class ThreadPool(ThreadPoolExecutor):
         helpers = [self.submit(do_tasks) for _ in range(1, min(self.size, count))]
         do_tasks()
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():  # one that has not yet woken has nothing to do
+                helper.result()
         return [results[task] for task in range(count)]

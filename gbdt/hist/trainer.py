@@ -9,8 +9,9 @@ from gbdt.boosting import Model, average_upwards
 from gbdt.hist.binning import Bins
 from gbdt.hist.constraints import enforce_monotonic
 from gbdt.hist.fixed_point import Scales, choose_scales
-from gbdt.hist.grower import Grower, TreeParams, init_root, make_grower, to_tree
+from gbdt.hist.grower import Grower, TreeParams, init_root, make_grower
 from gbdt.hist.histogram import GRADIENT, HESSIAN, WEIGHT
+from gbdt.hist.to_tree import to_tree
 from gbdt.losses.base import Loss
 from gbdt.newton import newton_step
 from gbdt.tree import Floats, Ints, Tree
@@ -102,8 +103,9 @@ class HistogramTrainer:
         limits = self.limits
         if self.loss.has_hessian:
             gradient = self.gradient_sums
-            shrunk = gradient - np.clip(gradient, -limits.l1, limits.l1)
-            tree.value = newton_step(self.loss, shrunk, self.hessian_sums, limits.l2)
+            if limits.l1:
+                gradient = gradient - np.clip(gradient, -limits.l1, limits.l1)
+            tree.value = newton_step(self.loss, gradient, self.hessian_sums, limits.l2)
         else:
             loss = self.loss.part(output)
             leaves = tree.leaves

@@ -74,6 +74,8 @@ class LossTraits:
         return (self.classes,) if hasattr(self, "classes") else ()
 
     def limit_step(self, step: Floats) -> Floats:
+        if self.max_step == np.inf:
+            return step
         return np.clip(step, -self.max_step, self.max_step)
 
     def bind(self, rows: Any) -> Self:

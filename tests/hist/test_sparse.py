@@ -136,9 +136,8 @@ def test_the_edges_are_those_of_the_dense_table(max_bins, dtype):
     odd = [[np.nan], [np.nan, 1], [np.inf, -np.inf, 0], [7], [0], [0], [1, 2, 3, 0]]
     X = np.column_stack([table(600)[0], *(np.resize(each, 600) for each in odd)])
     X = X.astype(dtype)
-    arguments = [0] * X.shape[1], max_bins, ThreadPool(1)
-    own = sparse_bins.find_sparse_bins(sparse.csr_array(X), *arguments)
-    dense = binning.find_bins(X, *arguments)
+    own = sparse_bins.find_sparse_bins(sparse.csr_array(X), max_bins)
+    dense = binning.find_bins(X, [0] * X.shape[1], max_bins, ThreadPool(1))
     assert_array_equal(own.sizes, dense.sizes)
     in_use = np.arange(256) < dense.sizes[:, None]
     assert_array_equal(own.edges.data, dense.edges[in_use])
