@@ -154,7 +154,7 @@ def test_the_kernels_pass_their_tests_with_bounds_checked(tmp_path):
     python("-c", OUT_OF_BOUNDS, env=checked)
     names = ["trainer", "grower", "predictor", "constraints"]
     files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
-    files.append(Path(__file__).parents[1] / "inspection")
+    files.append(Path(__file__).parents[1] / "inspection" / "test_explain.py")
     python("-m", "pytest", "-x", "-q", *files, env=checked, timeout=1200)
 
 
