@@ -55,7 +55,7 @@ HOMES = {
     "io.export.sql": ["to_sql"],
     "io.export.onnx": ["to_onnx"],
 }
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 register_old_modules()
 
 

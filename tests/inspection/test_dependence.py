@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from own_losses import LogCosh, OwnPoisson
+from releases import RELEASE_2
 from scipy import sparse
-from test_release_2 import MODELS, ROWS, stored
 
 import gbdt
 
@@ -54,9 +54,12 @@ def table():
     return X, y
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", RELEASE_2.models)
 def test_every_kind_of_model_agrees_with_its_own_predictions(name):
-    model, X = stored(name, "json"), ROWS[MODELS[name]["columns"]][:60]
+    model, X = (
+        RELEASE_2.stored(name, "json"),
+        RELEASE_2.rows[RELEASE_2.models[name]["columns"]][:60],
+    )
     for column in X:
         assert_agrees(model, X, column, np.arange(60) % 3, every=25)
 

@@ -12,9 +12,9 @@ import pytest
 from bs4 import BeautifulSoup
 from numpy.testing import assert_allclose
 from own_losses import Centred, LogCosh, Logistic, OwnPoisson
+from releases import RELEASE_2
 from scipy import sparse
 from sklearn import metrics
-from test_release_2 import MODELS, ROWS, TARGETS, stored
 
 import gbdt
 from gbdt.ensemble import Ensemble
@@ -74,11 +74,14 @@ def search_of(model, X, y, groups=None):
     return SegmentSearch(rows, assessment.losses.weight), assessment
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", RELEASE_2.models)
 def test_every_kind_of_model_gets_every_section(name, undrawn):
-    model, X = stored(name, "json"), ROWS[MODELS[name]["columns"]]
-    y = TARGETS[MODELS[name]["target"] or "amount"]
-    if hasattr(model, "classes_") and not MODELS[name]["target"]:
+    model, X = (
+        RELEASE_2.stored(name, "json"),
+        RELEASE_2.rows[RELEASE_2.models[name]["columns"]],
+    )
+    y = RELEASE_2.targets[RELEASE_2.models[name]["target"] or "amount"]
+    if hasattr(model, "classes_") and not RELEASE_2.models[name]["target"]:
         y = model.predict(X)
     groups = np.arange(len(X)) // 6
     soup = read(gbdt.report(model, X, y, groups % 3, groups))
@@ -92,7 +95,10 @@ def test_every_kind_of_model_gets_every_section(name, undrawn):
 
 def test_without_y_it_leaves_out_what_needs_it(undrawn):
     for name in ("ranker", "survival", "binary"):
-        report = gbdt.report(stored(name, "json"), ROWS[MODELS[name]["columns"]])
+        report = gbdt.report(
+            RELEASE_2.stored(name, "json"),
+            RELEASE_2.rows[RELEASE_2.models[name]["columns"]],
+        )
         assert [heading.text for heading in read(report)("h2")] == SECTIONS
 
 
@@ -171,8 +177,14 @@ def test_ndcg_with_ties_is_scikit_learn_s():
 
 @pytest.mark.parametrize("name", ["ranker", "survival"])
 def test_the_headline_is_the_model_s_own_score(name):
-    model, X = stored(name, "json"), ROWS[MODELS[name]["columns"]]
-    y, groups = TARGETS[MODELS[name]["target"]], np.arange(len(X)) // 7
+    model, X = (
+        RELEASE_2.stored(name, "json"),
+        RELEASE_2.rows[RELEASE_2.models[name]["columns"]],
+    )
+    y, groups = (
+        RELEASE_2.targets[RELEASE_2.models[name]["target"]],
+        np.arange(len(X)) // 7,
+    )
     extra = {"groups": groups} if name == "ranker" else {}
     headline = page.assess(read_report_rows(model, X, y, groups % 3, groups)).headline
     assert f"is {model.score(X, y, groups % 3, **extra):.3f}," in headline.text
@@ -379,18 +391,25 @@ def test_rows_that_tell_little(undrawn):
 
 
 def test_mistakes_are_named():
-    X, y = ROWS[MODELS["binary"]["columns"]], TARGETS["label"]
+    X, y = (
+        RELEASE_2.rows[RELEASE_2.models["binary"]["columns"]],
+        RELEASE_2.targets["label"],
+    )
     for name, arguments, message in [
         ("binary", (X[:19], y[:19]), "at least 20 rows"),
         ("binary", (X, y[1:]), "y has shape"),
-        ("binary", (X, TARGETS["grade"]), "none of the classes"),
+        ("binary", (X, RELEASE_2.targets["grade"]), "none of the classes"),
         ("binary", (X.iloc[:, 1:], y), "lacks the columns"),
-        ("ranker", (X, TARGETS["grade"]), "needs groups"),
-        ("survival", (X, TARGETS["grade"]), "two columns"),
-        ("offset", (ROWS, TARGETS["amount"]), "needs targets of 0 or more"),
+        ("ranker", (X, RELEASE_2.targets["grade"]), "needs groups"),
+        ("survival", (X, RELEASE_2.targets["grade"]), "two columns"),
+        (
+            "offset",
+            (RELEASE_2.rows, RELEASE_2.targets["amount"]),
+            "needs targets of 0 or more",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
-            gbdt.report(stored(name, "json"), *arguments)
+            gbdt.report(RELEASE_2.stored(name, "json"), *arguments)
     with pytest.raises(ValueError, match="call fit first"):
         gbdt.report(gbdt.GBDTRegressor(), X)
 
