@@ -28,7 +28,7 @@ class State(Protocol):
 
 
 def boost(state: State, rate: float, model: Model | None = None) -> Iterator[Model]:
-    """Add trees for ever, and yield the model after each round."""
+    """Add trees without end, and yield the model after each round."""
     model = model or [Ensemble(mu) for mu in state.best_start()]  # 1
     state.start(model)
     for k in count(len(model[0].trees)):

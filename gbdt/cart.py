@@ -48,7 +48,7 @@ def between(low: Floats, high: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Limits:
-    """What holds a tree back. None means no limit."""
+    """Limits on a tree's size. None means no limit."""
 
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
@@ -79,8 +79,9 @@ def best_split(
     gains = cut_gains(pull[order], weight[order], mean, limits.l2)
 
     values = np.take_along_axis(X.T, order, axis=1)
-    gains[values[:, :-1] == values[:, 1:]] = 0  # no threshold parts equal values
-    gains[:, : fewest - 1] = gains[:, len(rows) - fewest :] = 0
+    gains[values[:, :-1] == values[:, 1:]] = 0  # no threshold separates equal values
+    gains[:, : fewest - 1] = 0
+    gains[:, len(rows) - fewest :] = 0
     if gains.max() <= TIE**2 * total * mean:  # nothing but rounding error
         return None
     feature, cut = divmod(first_best(gains), len(rows) - 1)

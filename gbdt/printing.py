@@ -24,7 +24,7 @@ def describe_number(name: str, threshold: float) -> str:
 
 
 def leaf_slack(tree: Tree) -> float:
-    """Return a millionth of the least distance among the leaves' values and zero."""
+    """Return a millionth of the smallest gap between the leaves' values and zero."""
     values = np.unique(tree.value[tree.leaves])
     if len(values) == 1:  # no distinction to measure by, so we keep every digit
         return 0.0
@@ -192,7 +192,7 @@ def to_text(
     output : int, default 0
         Which class or quantile, if each has trees of its own.
     max_depth : int, optional
-        How many levels to show below the root. By default, all.
+        How many splits deep to show the tree. By default, all.
 
     Examples
     --------

@@ -22,11 +22,10 @@ class DataWarning(UserWarning):
     Examples
     --------
     >>> import warnings, gbdt
-    >>> with warnings.catch_warnings(action="error", category=gbdt.DataWarning):
-    ...     gbdt.GBDTRegressor().fit([["1,5"], ["2,5"]], [0, 1])
-    Traceback (most recent call last):
-    ...
-    gbdt.data.diagnostics.DataWarning: Column 'x0' is text, but mostly looks like ...
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = gbdt.GBDTRegressor().fit([["1,5"], ["2,5"]], [0, 1])
+    >>> print(caught[0].message)
+    Column 'x0' is text, but mostly looks like ...
     """
 
 

@@ -129,7 +129,7 @@ class BaseTreeEnsemble(BaseEstimator):  # type: ignore[misc]
 
     @property
     def tree_feature_names_(self) -> NDArray[np.object_]:
-        """What a tree's ``feature`` indexes: the columns, then the derived features."""
+        """The names of the columns, and then of the derived features."""
         self._check_fitted()
         return np.array([each.name for each in self.schema_.features], dtype=object)
 

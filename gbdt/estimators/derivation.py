@@ -61,7 +61,7 @@ def derive_features(
     if kinds or schema.derived:
         sample = random_sample(rows)
         targets = find_targets(task, rows, sample)
-        training = training._replace(targets=targets, sample=sample)
+        training = replace(training, targets=targets, sample=sample)
 
     features = list(schema.derived)
     for kind in kinds:
@@ -75,7 +75,7 @@ def derive_features(
             folding = folding._replace(
                 folds=[inner_folds.of_row], ordered=inner_folds.ordered
             )
-        training = training._replace(folding=folding)
+        training = replace(training, folding=folding)
     if screened:
         features += screen(task, training, screened, rules)
 

@@ -46,7 +46,7 @@ def narrow_to_sample(training: Training) -> Training:
         draws=[np.concatenate(training.folding.draws)[chosen]],
         ordered=training.folding.ordered,
     )
-    return training._replace(rows=Partitions(sample), folding=folding, sample=sample)
+    return replace(training, rows=Partitions(sample), folding=folding, sample=sample)
 
 
 def boost_further(task: Task, training: Training, model: Model) -> tuple[Model, Floats]:

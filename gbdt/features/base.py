@@ -39,7 +39,10 @@ class NumPyEngine:
         return np.where(np.isnan(found), default, found)
 
 
-class TrainingFields(NamedTuple):
+@dataclass(frozen=True)
+class Training:
+    """The rows from which features are proposed and fitted. No level is pooled."""
+
     schema: Schema
     rows: Partitions[Dataset]
     # The next three are there only if some feature needs them.
@@ -48,10 +51,6 @@ class TrainingFields(NamedTuple):
     sample: Dataset | None = None  # a few of the rows, in this process
     resumed: bool = False  # in a warm start, the features are fitted already
 
-
-class Training(TrainingFields):  # a subclass, since a named tuple can cache nothing
-    """The rows from which features are proposed and fitted. No level is pooled."""
-
     @cached_property
     def sample_targets(self) -> tuple[Floats, Floats]:
         """The values that `targets` gives the sample's rows, and their weights."""
@@ -59,7 +58,7 @@ class Training(TrainingFields):  # a subclass, since a named tuple can cache not
         return self.targets(self.sample)
 
     def with_features(self, features: Iterable[Any]) -> "Training":
-        return self._replace(schema=replace(self.schema, derived=tuple(features)))
+        return replace(self, schema=replace(self.schema, derived=tuple(features)))
 
 
 class Fitted(NamedTuple):

@@ -55,9 +55,9 @@ def look_up(keys: Floats, values: Floats, wanted: Floats, *folds: Any) -> Floats
 
 
 def explained_share(keys: Floats, targets: Floats, weights: Floats) -> float:
-    """Estimate the share of the targets' variance that lies between the levels.
+    """Estimate the fraction of the targets' variance that lies between the levels.
 
-    `targets` is shaped (targets, rows). Levels of one row do not add to the share.
+    `targets` is shaped (targets, rows). Levels of one row do not add to it.
     """
     _, level = np.unique(keys, return_inverse=True)
     rows = len(keys)
@@ -74,7 +74,7 @@ def explained_share(keys: Floats, targets: Floats, weights: Floats) -> float:
 
 
 def hidden_share(explained: float) -> float:
-    """Return the share of the training rows that must meet their level as new."""
+    """Return the fraction of the training rows whose level is treated as new."""
     return round(0.02 + 0.33 * explained**2, 2)
 
 

@@ -40,7 +40,7 @@ class Loss(LossTraits, ABC):
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         """Return the best constant score, for each output of the model."""
-        rough = self.step(y, np.zeros(len(y)), weight)  # blunt, if y is far from 0
+        rough = self.step(y, np.zeros(len(y)), weight)  # imprecise if y is far from 0
         return [rough + self.step(y, np.full(len(y), rough), weight)]
 
     def at(self, y: Floats, raw: Floats, weight: Floats) -> "Loss":

@@ -109,7 +109,9 @@ class Huber(Loss):
 
     def step(self, y: Floats, raw: Floats, weight: Floats) -> float:
         median = weighted_quantile(y - raw, weight, 0.5)
-        return median - float(np.average(self.gradient(y, raw + median), 0, weight))
+        return median - float(
+            np.average(self.gradient(y, raw + median), weights=weight)
+        )
 
     def start(self, y: Floats, weight: Floats) -> list[float]:
         return [weighted_quantile(y, weight, 0.5)]

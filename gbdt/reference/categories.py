@@ -79,8 +79,10 @@ class CategoricalFeature:
 
     def record(self, split: Split, tree: Tree, node: int) -> None:
         goes_left = np.full(256, missing_goes_left(split))  # for levels not seen here
-        goes_left[split.left_bins], goes_left[split.right_bins] = True, False
-        tree.threshold[node], tree.missing_left[node] = np.nan, goes_left[MISSING]
+        goes_left[split.left_bins] = True
+        goes_left[split.right_bins] = False
+        tree.threshold[node] = np.nan
+        tree.missing_left[node] = goes_left[MISSING]
         tree.levels[node] = np.packbits(goes_left, bitorder="little")
 
     def describe(self, tree: Tree, node: int) -> str:

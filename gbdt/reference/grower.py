@@ -69,7 +69,8 @@ def grow_leafwise(
     add_leaf(Leaf(bins, amounts, build(bins, amounts), rules))
     while queue and len(made) + 1 != rules.max_leaf_nodes:
         _, index, leaf, split = heapq.heappop(queue)
-        made[index], node = split, nodes[index]
+        made[index] = split
+        node = nodes[index]
         node.feature, node.gain = split.column, split.gain
         node.left, node.right = map(add_leaf, split_leaf(leaf, split, build))
 

@@ -60,7 +60,8 @@ def best_cut(leaf: Leaf, column: int, order: Ints) -> Split | None:
         return None
     running = np.cumsum(leaf.histogram[column][:, order], axis=1)
     left, total = running[:, :-1], running[:, -1:]
-    right, rules = total - left, leaf.rules
+    right = total - left
+    rules = leaf.rules
 
     unsplit = rules.merit(total).item()
     gains = rules.merit(left) + rules.merit(right) - unsplit
