@@ -114,8 +114,15 @@ def check_table(
     else:
         sample = matrix[:: 1 + len(matrix) // 64]
         missing_fraction = np.isnan(sample).mean(axis=0)
-    for j, column in enumerate(schema.columns):
-        newly_missing = missing_fraction[j] > 0.25 and not column.gaps
-        if newly_missing or (column.size and may_hold_new_levels(column, matrix[:, j])):
-            cells = table.column(places[j] if places else j)
-            check_column(column, count_unseen_and_missing(column, cells), len(matrix))
+    # A hashed table has a million columns, so we do not loop over them all.
+    columns = schema.columns
+    often_missing = np.flatnonzero(missing_fraction > 0.25).tolist()
+    suspects = {j for j in often_missing if not columns[j].gaps}
+    if "category" in schema.kinds:
+        for j, column in enumerate(columns):
+            if column.size and may_hold_new_levels(column, matrix[:, j]):
+                suspects.add(j)
+    for j in sorted(suspects):
+        cells = table.column(places[j] if places else j)
+        unusual = count_unseen_and_missing(columns[j], cells)
+        check_column(columns[j], unusual, len(matrix))

@@ -45,9 +45,13 @@ class Schema:
         """The positions of the columns in which some known levels share a code."""
         return [j for j, column in enumerate(self.columns) if column.pooled]
 
-    @cached_property
+    @property
     def source(self) -> "Schema":
         """The schema that derives nothing, and gives every known level its own code."""
+        return self._unpooled if self.derived or self.pooling else self
+
+    @cached_property
+    def _unpooled(self) -> "Schema":
         columns = list(self.columns)
         for j in self.pooling:
             every = columns[j].levels + columns[j].pooled
