@@ -13,8 +13,15 @@ from gbdt.features.base import Training
 
 
 def expand_as_new(schema: Schema, rows: Partitions[Dataset]) -> Partitions[Dataset]:
-    """Give these rows the features that `predict` would."""
-    return rows.transform(lambda data: data._replace(X=schema.expand(data.X)))
+    """Give these rows the features that `predict` would. This may change `rows`."""
+
+    def expand(data: Dataset) -> Dataset:
+        if schema.derived:
+            return data._replace(X=schema.expand(data.X))
+        schema.pool(data.X)  # in place: a matrix with levels is never the user's own
+        return data
+
+    return rows.transform(expand)
 
 
 def cross_fit(training: Training) -> tuple[Schema, Partitions[Dataset]]:

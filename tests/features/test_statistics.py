@@ -203,3 +203,16 @@ def test_oversampling_with_jitter_does_not_leak(columns):
     models = [GBDTClassifier(derived_features=x) for x in ("auto", None)]
     chances = [m.fit(jittered, y[rows]).predict_proba(X[4000:]) for m in models]
     assert log_loss(y[4000:], chances[0]) < 1.25 * log_loss(y[4000:], chances[1])
+
+
+def test_pooling_in_a_fit_leaves_the_users_array_alone():
+    codes = np.random.default_rng(0).integers(400, size=(3000, 1)).astype(float)
+    given = codes.copy()
+    model = GBDTRegressor(n_estimators=2, categorical_features=[0])
+    model.set_params(derived_features=None).fit(
+        given, codes[:, 0] % 2, X_val=given, y_val=codes[:, 0] % 2
+    )
+    assert model.schema_.columns[0].pooled and np.array_equal(given, codes)
+    loss = np.mean((model.predict(codes) - codes[:, 0] % 2) ** 2) / 2
+    assert model.train_score_[-1] == pytest.approx(loss)
+    assert model.validation_score_[-1] == pytest.approx(loss)
