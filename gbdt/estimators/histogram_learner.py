@@ -104,6 +104,7 @@ def histogram_learner(
         state, shards = sparse_trainer(params, task, data, table, pool)
 
     def set_scores(model: Model) -> None:
+        shards.raw = np.empty(0)  # free the old scores before the new are made
         shards.raw = initial_scores(model, data, n_jobs=pool.size)
 
     return Learner(state, set_scores)

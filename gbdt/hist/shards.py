@@ -38,7 +38,6 @@ class ShardedRows:
     """The rows, where their shards begin, and which thread gets which."""
 
     raw: Floats  # the scores, (outputs, rows)
-    offset: Floats = np.empty(0)  # added to them at the start, if set (chapter 14)
 
     def __init__(
         self,
@@ -117,9 +116,7 @@ class Shards(ShardedRows):
         """Set the scores, unless they were given, and make room for so many nodes."""
         m = len(self.y)
         if not model[0].trees:
-            self.raw = np.array([np.full(m, float(each.start)) for each in model])
-        if len(self.offset):
-            self.raw += self.offset
+            self.raw = np.repeat([[float(each.start)] for each in model], m, axis=1)
         self.derivatives = np.empty((len(model), m, 2))
         self.scratch = np.zeros(self.threads, SCRATCH)
         weights_differ = len(self.weight) > 0 or self.draw is not None
