@@ -20,21 +20,27 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any])
     )
 
 
+def emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    array, *index = values
+    item = address(context, builder, signature.args[0], array, index)
+    byte = builder.bitcast(item, cgutils.voidptr_t)
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte.type, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [byte.type], kind)
+    # The flags say: it will be read, keep it in every cache, and it is data.
+    builder.call(function, [byte, flag(0), flag(3), flag(1)])
+
+
 @instruction
 def prefetch(typing: Any, table: Any, row: Any, column: Any) -> Any:
     """Start to fetch ``table[row, column]`` from memory, and do not wait for it."""
+    return types.void(table, types.int64, types.int64), emit_prefetch
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        array, *index = values
-        item = address(context, builder, table, array, index)
-        byte = builder.bitcast(item, cgutils.voidptr_t)
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte.type, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [byte.type], kind)
-        # The flags say: it will be read, keep it in every cache, and it is data.
-        builder.call(function, [byte, flag(0), flag(3), flag(1)])
 
-    return types.void(table, types.int64, types.int64), emit
+@instruction
+def prefetch_flat(typing: Any, flat: Any, place: Any) -> Any:
+    """Do the same for ``flat[place]``."""
+    return types.void(flat, types.int64), emit_prefetch
 
 
 def update_four(flat: Any, operation: str) -> Any:

@@ -9,7 +9,7 @@ from gbdt.hist.builder import row_amounts
 from gbdt.hist.cuts import clipped_leaf_value
 from gbdt.hist.grower import Grower, search_feature
 from gbdt.hist.histogram import COUNT, GRADIENT, HESSIAN, SQUARES_BIN, WEIGHT
-from gbdt.hist.intrinsics import prefetch, simd_add4, simd_subtract4
+from gbdt.hist.intrinsics import prefetch, prefetch_flat, simd_add4, simd_subtract4
 from gbdt.hist.jit import inline, jitable, kernel, unsigned
 from gbdt.hist.partition import BEGIN, DRAWN, END, Order, RowBuffers
 from gbdt.hist.records import REBUILD, SPLIT, Record
@@ -56,9 +56,9 @@ def prefetch_coming(rows: RowBuffers, strip: Strip, order: Order, turn: int) -> 
     sooner = order[min(turn + LOOK_AHEAD, last)]
     later = order[min(turn + 2 * LOOK_AHEAD, last)]
     for i in range(strip.bounds[sooner], strip.bounds[sooner + 1], FEATURES_PER_LINE):
-        prefetch(strip.features[None], 0, i)
-        prefetch(strip.bins[None], 0, i)
-    prefetch(strip.bounds[None], 0, later)
+        prefetch_flat(strip.features, i)
+        prefetch_flat(strip.bins, i)
+    prefetch_flat(strip.bounds, later)
     prefetch(rows.grad_hess, later, 0)
 
 
