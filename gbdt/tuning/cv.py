@@ -206,7 +206,8 @@ COMMON = """
         trial (``cv_loss``), and its ``share`` of the model.
     cv_loss_ : float
         The blend's mean held-out loss. Those rows chose the blend, so this is no
-        substitute for a test on fresh ones.
+        substitute for a test on fresh ones. On a table with little noise it tends to
+        be too high, since the trials have fewer rows and rounds than the model.
     n_estimators_ : int
         The rounds of all candidates that have a share."""
 
