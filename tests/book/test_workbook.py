@@ -101,6 +101,11 @@ def predict(model, X):
     )
 
 
+def last_best(splits):
+    """Give a tie to the last cut, however the processor has rounded the gains."""
+    return max(splits, key=lambda split: (round(split[0], 9), split[1]), default=None)
+
+
 def best_split(x, target, weight):
     def error(rows):
         mean = np.average(target[rows], weights=weight[rows])
@@ -108,7 +113,7 @@ def best_split(x, target, weight):
 
     cuts = np.unique(x)[:-1]
     splits = [(error(x == x) - error(x <= c) - error(x > c), c) for c in cuts]
-    return max(splits, default=None)
+    return last_best(splits)
 
 
 def grow_tree(X, target, weight, max_depth):
@@ -165,7 +170,7 @@ def gain(left, gradient, hessian, l2):
 def histogram_split(bins, gradient, hessian, l2):
     cuts = np.unique(bins)[1:] - 1  # after the last of any empty bins
     splits = [(gain(bins <= cut, gradient, hessian, l2), cut) for cut in cuts]
-    return max((split for split in splits if split[0] >= 0), default=None)
+    return last_best(split for split in splits if split[0] >= 0)
 
 
 def split_with_missing(bins, gradient, hessian, l2):
