@@ -14,7 +14,8 @@ def with_column(rows: Floats, position: int, values: Floats | float) -> Any:
     """Return a copy of the rows, dense or sparse, with other values in one column."""
     if issparse(rows):
         column = csr_array(np.broadcast_to(values, rows.shape[0])[:, None])
-        return hstack([rows[:, :position], column, rows[:, position + 1 :]], "csr")
+        table = csr_array(rows)  # hstack may walk row by row through what has a length
+        return hstack([table[:, :position], column, table[:, position + 1 :]], "csr")
     changed = rows.astype(np.float64, order="F")
     changed[:, position] = values
     return changed
